@@ -1,0 +1,1 @@
+"""How a projection is kept: records, changes, ledger, plan, commit."""

@@ -1,0 +1,68 @@
+"""Making a table match its definitions: register, backfill, publish, sweep."""
+
+import time
+from collections.abc import Callable, Mapping
+
+from sortview.catalog import Catalog
+from sortview.definition import Definition
+from sortview.errors import CatalogError, NotReadyError
+from sortview_processor import backfill, lifecycle, sweep
+from sortview_processor.lifecycle import Source, Step
+from sortview_processor.scan import PARALLEL_SEGMENTS, Pace, drain
+from sortview_processor.store import DynamoStore
+
+
+def register(
+    store: DynamoStore,
+    definitions: Mapping[str, Definition],
+    source: Source,
+    *,
+    prune: bool = False,
+    rebuild: bool = False,
+) -> list[Step]:
+    """From here on the handler maintains the new generations. Returns the plan that was registered."""
+    if source.name == store.name:
+        raise CatalogError(f"{source.name} is the source; the projection needs a table of its own")
+    store.check_ours()
+    steps: list[Step] = []
+
+    def change(catalog: Catalog) -> Catalog:
+        catalog, steps[:] = lifecycle.register(
+            catalog, definitions, source, time.time(), prune=prune, rebuild=rebuild
+        )
+        return catalog
+
+    store.change_catalog(change)
+    return steps
+
+
+def build(store: DynamoStore, pace: Pace, advance: Callable[[int], object] = lambda items: None) -> None:
+    """Finish and publish every unfinished build."""
+    for number, segments in backfill.builds(store.catalog()).items():
+        tasks = (backfill.backfill_segment(store, number, segment, pace) for segment in range(segments))
+        drain(tasks, advance, store.workers)
+        backfill.publish(store, number)
+
+
+def check_served(catalog: Catalog, definitions: Mapping[str, Definition]) -> None:
+    """A build can be overtaken by another `apply`, or retired by the handler. That is not success."""
+    for name, definition in definitions.items():
+        ready = catalog.find(name, "ready")
+        if ready is None or ready.definition != definition.to_text():
+            ours = (each for each in reversed(catalog.generations) if each.name == name and each.note)
+            cause = next((each.note for each in ours), "another `apply` changed it")
+            raise NotReadyError(
+                f"{name!r} was not published ({cause}); see `sortview status`, then apply again"
+            )
+
+
+def sweep_retired(
+    store: DynamoStore, pace: Pace, advance: Callable[[int], object] = lambda items: None
+) -> int:
+    """Delete the retired generations whose time has come. Returns how many there were."""
+    if numbers := [generation.number for generation in sweep.due(store.catalog())]:
+        segments = range(PARALLEL_SEGMENTS)
+        tasks = (sweep.sweep_segment(store, numbers, segment, len(segments), pace) for segment in segments)
+        drain(tasks, lambda page: advance(page[0]), store.workers)
+        sweep.forget(store, numbers)
+    return len(numbers)

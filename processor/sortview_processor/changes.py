@@ -1,0 +1,110 @@
+"""Changes: what a record, a scanned item or a bare key asks of one generation, grouped by entity."""
+
+from collections.abc import Iterable
+from typing import NamedTuple
+
+from sortview.catalog import Generation
+from sortview.keys import key_id
+from sortview.rows import DELETED, Placement
+from sortview.values import Item
+from sortview_processor.records import Record
+
+SCANNED = 0
+"""Rule 8: the version of a scanned image, which loses to any slot."""
+
+
+class Change(NamedTuple):
+    key: Item
+    key_id: str
+    sequence: int | None  # None applies whatever the slot holds, and keeps its number.
+    placement: Placement | None  # None only names the key: its image is to be read from the source.
+    position: int = 0  # Of its record in the batch.
+
+
+class Job(NamedTuple):
+    """All that one batch asks of one entity."""
+
+    generation: Generation
+    entity: str
+    changes: list[Change]
+    # A repair rewrites the rows that the ledger believes present, and deletes the strays (partition, sk).
+    repair: bool = False
+    strays: frozenset[tuple[str, str]] = frozenset()
+
+
+def _group(generation: Generation, changes: Iterable[tuple[str, Change]]) -> list[Job]:
+    jobs: dict[str, Job] = {}
+    for entity, change in changes:
+        if job := jobs.get(entity):
+            job.changes.append(change)
+        else:
+            jobs[entity] = Job(generation, entity, [change])
+    return list(jobs.values())
+
+
+def from_recording(generation: Generation, records: Iterable[Record]) -> list[Job]:
+    """Every record counts: no backfill stands behind a replay."""
+    projection = generation.projection
+    return _group(
+        generation,
+        [
+            (entity, Change(key, slot, sequence, projection.place(entity, key, image)))
+            for key, slot, image, sequence, _, _, _ in records
+            if (entity := projection.entity(key, slot)) is not None
+        ],
+    )
+
+
+def from_stream(generation: Generation, records: Iterable[tuple[int, Record]]) -> list[Job]:
+    """Live records of this generation's stream, each with its position in the batch."""
+    projection = generation.projection
+    changes = []
+    for position, record in records:
+        if (entity := projection.entity(record.key, record.key_id)) is None:
+            continue
+        placement = projection.place(entity, record.key, record.image)
+        if _changes_nothing(generation, entity, record, placement):
+            continue
+        trusted = _is_current(generation, record)
+        sequence, known = (record.sequence, placement) if trusted else (None, None)
+        changes.append((entity, Change(record.key, record.key_id, sequence, known, position)))
+    return _group(generation, changes)
+
+
+def _changes_nothing(generation: Generation, entity: str, record: Record, placement: Placement) -> bool:
+    """Rule 5: a record may be dropped unread only on the evidence of its own two images."""
+    if record.name == "INSERT":
+        return placement.alike(DELETED)
+    old = record.old_image()
+    return old is not None and placement.alike(generation.projection.place(entity, record.key, old))
+
+
+def _is_current(generation: Generation, record: Record) -> bool:
+    """Rule 9: an old record only names a key. So does a test event that lacks its number or stream."""
+    created = record.created()
+    return bool(record.sequence and record.stream) and (created is None or created > generation.registered)
+
+
+def from_scan(generation: Generation, items: Iterable[Item]) -> list[Job]:
+    """Items that are not listed need no slot: the stream brings every later change."""
+    projection = generation.projection
+    changes = []
+    for item in items:
+        slot = key_id(key := generation.key_of(item))
+        entity = projection.entity(key, slot)
+        if entity is not None and (placement := projection.place(entity, key, item)).partitions:
+            changes.append((entity, Change(key, slot, SCANNED, placement)))
+    return _group(generation, changes)
+
+
+def from_keys(generation: Generation, keys: Iterable[Item]) -> list[Job]:
+    """Rule 7: keys to refresh from the source."""
+    distinct = {key_id(key): key for key in keys}
+    return _group(
+        generation,
+        [
+            (entity, Change(key, slot, None, None))
+            for slot, key in distinct.items()
+            if (entity := generation.projection.entity(key, slot)) is not None
+        ],
+    )

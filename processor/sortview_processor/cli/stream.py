@@ -1,0 +1,77 @@
+"""`sortview record` and `sortview follow`."""
+
+import sys
+from collections import Counter
+from typing import Annotated
+
+import typer
+
+from sortview.errors import CatalogError
+from sortview_processor.cli import options
+from sortview_processor.cli.terminal import counted, note, say_json
+
+
+def record(
+    source: Annotated[str, typer.Argument(metavar="SOURCE", help="The table whose stream to read.")],
+    keep_going: Annotated[bool, typer.Option("--follow", help="Keep waiting for new records.")] = False,
+    as_json: Annotated[bool, typer.Option("--json", hidden=True)] = True,
+) -> None:
+    """Write a table's stream (its last 24 hours) as JSON Lines that replay reads.
+
+    \b
+    Example:
+      sortview record Tickets > events.jsonl
+    """
+    from sortview import aws
+    from sortview.table import Table
+    from sortview_processor.source import describe_source
+    from sortview_processor.stream import StreamReader
+
+    reader = StreamReader(aws.connect("dynamodbstreams"), describe_source(Table(source)).stream)
+    written = 0
+    for batch in reader.batches(follow=keep_going):
+        for raw in batch:
+            if created := raw["dynamodb"].get("ApproximateCreationDateTime"):
+                raw["dynamodb"]["ApproximateCreationDateTime"] = int(
+                    created.timestamp()
+                )  # As Lambda gives it.
+            say_json(raw)
+        sys.stdout.flush()
+        written += len(batch)
+    note(f"{counted(written, 'record')} written.")
+
+
+def follow(
+    table: options.Table,
+    once: Annotated[bool, typer.Option("--once", help="Stop when caught up.")] = False,
+) -> None:
+    """Feed the source's stream to the handler without Lambda, for development.
+
+    It starts from the oldest record kept; what was applied before is skipped.
+
+    \b
+    Example:
+      sortview follow --table Projections --once
+    """
+    from sortview import aws
+    from sortview.table import Table
+    from sortview_processor.consumer import consume
+    from sortview_processor.source import describe_source
+    from sortview_processor.store import DynamoStore
+    from sortview_processor.stream import StreamReader
+
+    store = DynamoStore(table)
+    generations = store.catalog().managed()
+    source = describe_source(Table(generations[0].source, store.client))
+    if all(generation.stream != source.stream for generation in generations):
+        raise CatalogError(f"table {source.name} has a new stream; run `sortview apply` to rebuild on it")
+    records = 0
+    for batch in StreamReader(aws.connect("dynamodbstreams"), source.stream).batches(follow=not once):
+        report = consume(store, list(batch))
+        if report.failure:
+            raise report.failure[1]
+        records += len(batch)
+        effects = Counter(plan.effect for plan in report.outcome.committed)
+        summary = ", ".join(f"{count:,} {effect}" for effect, count in effects.items())
+        note(f"{counted(len(batch), 'record')}: {summary or 'nothing projected changed'}")
+    note(f"Caught up after {counted(records, 'record')}.")

@@ -1,0 +1,71 @@
+"""One batch of stream records, applied to every generation that is being maintained."""
+
+import time
+from dataclasses import dataclass, field
+from math import inf
+
+from sortview.catalog import Catalog, Generation
+from sortview.errors import DefinitionError, RecordError, SortviewError
+from sortview_processor import lifecycle
+from sortview_processor.changes import Job, from_stream
+from sortview_processor.commit import Outcome, commit
+from sortview_processor.records import Record, read_record
+from sortview_processor.store import DynamoStore
+
+UNREADABLE = "the deployed handler cannot read its definition; deploy the sortview that wrote it"
+
+
+@dataclass
+class Report:
+    outcome: Outcome = field(default_factory=Outcome)
+    failure: tuple[int, SortviewError] | None = None
+    """The position of the earliest record that must be delivered again, and why."""
+    foreign: int = 0
+    """Records of a stream that no generation belongs to."""
+    unreadable: list[Generation] = field(default_factory=list)
+    oldest: float | None = None
+    """When the first record was written."""
+
+
+def consume(store: DynamoStore, batch: list[object], deadline: float = inf) -> Report:
+    report = Report()
+    records: list[Record] = []
+    try:
+        for raw in batch:
+            records.append(read_record(raw))
+    except RecordError as error:  # What comes before it still counts; what comes after must wait.
+        report.failure = (len(records), error)
+    if not records:
+        return report
+    report.oldest = records[0].created()
+
+    catalog = store.catalog()  # Rule 6: a cached one would lose writes when a build starts.
+    generations = _maintained(store, catalog, report)
+    if streams := {generation.stream for generation in generations}:
+        report.foreign = sum(record.stream not in streams for record in records if record.stream)
+    jobs: list[Job] = []
+    for generation in generations:
+        own = (pair for pair in enumerate(records) if pair[1].stream in (generation.stream, ""))
+        jobs += from_stream(generation, own)
+
+    report.outcome = commit(store, jobs, deadline)
+    if report.outcome.failed:
+        job, cause = min(report.outcome.failed, key=lambda failed: failed[0].changes[0].position)
+        report.failure = (job.changes[0].position, cause)
+    return report
+
+
+def _maintained(store: DynamoStore, catalog: Catalog, report: Report) -> list[Generation]:
+    now = time.time()
+    readable = []
+    for generation in catalog.generations:
+        if generation.source and generation.maintained(now):
+            try:
+                generation.projection  # noqa: B018 - compiles it
+                readable.append(generation)
+            except DefinitionError:
+                report.unreadable.append(generation)
+    # It will miss this batch, so it must never be published or served. Retiring it says so to everyone.
+    if numbers := [each.number for each in report.unreadable if each.state != "retired"]:
+        store.change_catalog(lambda current: lifecycle.retire(current, numbers, now, UNREADABLE))
+    return readable

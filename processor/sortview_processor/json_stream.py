@@ -1,0 +1,96 @@
+"""Walking through a JSON text too large to hold, knowing the line that each value starts on.
+
+The standard decoder does the parsing. Streaming parsers give no positions, and must be told a file's shape.
+"""
+
+import json
+import re
+from collections.abc import Iterator
+from decimal import Decimal
+from typing import TextIO
+
+from sortview.errors import RecordError
+
+MAX_VALUE_CHARACTERS = 16_000_000  # Room for a failure document, which holds a 6 MB event as escaped text.
+_CHUNK = 1 << 16
+_NOT_SPACE = re.compile("[^ \t\r\n\ufeff]")  # Joining files leaves their byte-order marks between values.
+DECODER = json.JSONDecoder(parse_float=Decimal)
+
+
+class JsonStream:
+    def __init__(self, file: TextIO) -> None:
+        self._file = file
+        self._text = ""
+        self._at = self._start = 0
+        self._lines = 1  # The line that `_text` begins on.
+
+    @property
+    def line(self) -> int:
+        """Where the last value or mark began."""
+        return self._lines + self._text.count("\n", 0, self._start)
+
+    def peek(self) -> str:
+        """The next character that is not white space; empty at the end."""
+        while not (found := _NOT_SPACE.search(self._text, self._at)):
+            self._at = len(self._text)
+            if not self._fill():
+                return ""
+        self._at = self._start = found.start()
+        return found[0]
+
+    def take(self, pattern: re.Pattern[str]) -> bool:
+        """Step over a short pattern, if it comes next."""
+        self.peek()
+        if len(self._text) - self._at < 256:
+            self._fill()
+        if found := pattern.match(self._text, self._at):
+            self._at = found.end()
+        return bool(found)
+
+    def expect(self, marks: str) -> str:
+        if not (mark := self.peek()) or mark not in marks:
+            problem = f"expected {' or '.join(marks)}" if mark else "the file ends too soon"
+            raise RecordError(f"broken JSON: {problem}; correct the file there")
+        self._at += 1
+        return mark
+
+    def value(self) -> object:
+        self.peek()
+        while True:
+            try:
+                value, self._at = DECODER.raw_decode(self._text, self._at)
+                return value
+            except json.JSONDecodeError as error:
+                # A value that merely runs past what has been read fails near the end, or in its last string.
+                cut = len(self._text) - error.pos < 16 or error.msg.startswith("Unterminated")
+                if cut and self._fill():
+                    continue
+                self._start = self._at if cut else error.pos
+                problem = "the file ends inside this value" if cut and error.pos > self._at else error.msg
+                raise RecordError(
+                    f"broken JSON: {problem.removesuffix(' at')}; correct the file there"
+                ) from None
+            except (RecursionError, ValueError, ArithmeticError):
+                raise RecordError("JSON nested too deeply, or with too long a number; correct it") from None
+
+    def elements(self) -> Iterator[object]:
+        """The values of an array whose `[` has been taken."""
+        if self.peek() == "]":
+            self.expect("]")
+            return
+        yield self.value()
+        while self.expect(",]") == ",":
+            yield self.value()
+
+    def _fill(self) -> bool:
+        held = len(self._text) - self._at
+        if held > MAX_VALUE_CHARACTERS:
+            raise RecordError(
+                f"one record is over {MAX_VALUE_CHARACTERS:,} characters; is a quote left open?"
+            )
+        if not (more := self._file.read(max(_CHUNK, held))):
+            return False
+        self._lines += self._text.count("\n", 0, self._at)
+        self._text = self._text[self._at :] + more
+        self._at = self._start = 0
+        return True
