@@ -1,0 +1,42 @@
+"""Running the `sortview` command in this process, through its real entry point."""
+
+import gc
+import io
+import json
+import sys
+from contextlib import redirect_stderr, redirect_stdout
+from decimal import Decimal
+from typing import NamedTuple
+from unittest import mock
+
+from sortview_processor.cli import main
+
+
+class Result(NamedTuple):
+    code: int
+    out: str
+    err: str
+
+    @property
+    def lines(self):
+        return [json.loads(line, parse_float=Decimal) for line in self.out.split("\n") if line]
+
+    @property
+    def items(self):
+        assert self.code == 0, self.err
+        return [line["item"] for line in self.lines]
+
+
+def sortview(*arguments, stdin=b""):
+    out, err = io.TextIOWrapper(io.BytesIO()), io.StringIO()
+    given = io.TextIOWrapper(io.BufferedReader(io.BytesIO(stdin)))
+    code = 0
+    with mock.patch.multiple(sys, argv=["sortview", *map(str, arguments)], stdin=given):
+        with redirect_stdout(out), redirect_stderr(err):
+            try:
+                main()
+            except SystemExit as stop:
+                code = stop.code
+            finally:
+                gc.enable()  # `replay` turns it off for the rest of its process.
+    return Result(code, out.buffer.getvalue().decode(), err.getvalue())
