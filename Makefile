@@ -3,7 +3,7 @@ PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
 
-.PHONY: demo test lint pins
+.PHONY: demo test lint compare bench simulate pins
 
 demo: $(VENV)/ready
 	@echo "== A fixed key: ticket 8842 goes from open to pending by UpdateItem (a recording made by us)"
@@ -21,6 +21,15 @@ lint: $(VENV)/ready
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 
+compare: $(VENV)/ready
+	$(BIN)/sortview compare $(ARGS)
+
+bench: $(VENV)/ready
+	$(BIN)/python -m benchmarks $(ARGS)
+
+simulate: $(VENV)/ready
+	$(BIN)/python -m tests.simulation $(ARGS)
+
 pins: $(BIN)/uv
 	$(BIN)/uv pip compile -q --universal --python-version 3.11 --no-header --no-annotate --extra local --group dev pyproject.toml -o requirements-dev.txt
 
@@ -31,3 +40,5 @@ $(BIN)/uv:
 $(VENV)/ready: pyproject.toml requirements-dev.txt | $(BIN)/uv
 	$(BIN)/uv pip install -q --compile-bytecode --python $(BIN)/python -r requirements-dev.txt -e .
 	@touch $@
+
+-include deploy.mk

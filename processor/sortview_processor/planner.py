@@ -98,11 +98,10 @@ def _fold(changes: list[Change], entry: Entry) -> tuple[dict[str, tuple[int, Ite
         known = latest.get(key_id) or entry.slot(key_id)
         if sequence is None:
             latest[key_id] = (known[0] if known else SCANNED, key, placement)
-        elif (
-            known is None
-            or sequence > known[0]
-            or (sequence == known[0] and entry.unfinished and key_id not in latest)
-        ):  # Rule 1.
+            continue
+        # Rule 10: the record that an unfinished move was heading for may come again, to finish it.
+        resumes = entry.unfinished and known and sequence == known[0] and key_id not in latest
+        if known is None or sequence > known[0] or resumes:  # Rule 1.
             latest[key_id] = (sequence, key, placement)
         else:
             stale += 1

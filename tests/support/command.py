@@ -4,7 +4,6 @@ import gc
 import io
 import json
 import sys
-from contextlib import redirect_stderr, redirect_stdout
 from decimal import Decimal
 from typing import NamedTuple
 from unittest import mock
@@ -31,12 +30,13 @@ def sortview(*arguments, stdin=b""):
     out, err = io.TextIOWrapper(io.BytesIO()), io.StringIO()
     given = io.TextIOWrapper(io.BufferedReader(io.BytesIO(stdin)))
     code = 0
-    with mock.patch.multiple(sys, argv=["sortview", *map(str, arguments)], stdin=given):
-        with redirect_stdout(out), redirect_stderr(err):
-            try:
-                main()
-            except SystemExit as stop:
-                code = stop.code
-            finally:
-                gc.enable()  # `replay` turns it off for the rest of its process.
+    with mock.patch.multiple(
+        sys, argv=["sortview", *map(str, arguments)], stdin=given, stdout=out, stderr=err
+    ):
+        try:
+            main()
+        except SystemExit as stop:
+            code = stop.code
+        finally:
+            gc.enable()  # `replay` turns it off for the rest of its process.
     return Result(code, out.buffer.getvalue().decode(), err.getvalue())

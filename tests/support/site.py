@@ -76,7 +76,7 @@ class Site:
     def start(self, definitions):
         """Apply as if a moment ago: records stamped in the very second of registration count as old."""
         real = time.time
-        with mock.patch("time.time", lambda: real() - 2):
+        with mock.patch("time.time", side_effect=lambda: real() - 2):
             result = self.apply(definitions)
         assert result.code == 0, result.err
         self.records()
