@@ -58,25 +58,44 @@ def from_recording(generation: Generation, records: Iterable[Record]) -> list[Jo
 def from_stream(generation: Generation, records: Iterable[tuple[int, Record]]) -> list[Job]:
     """Live records of this generation's stream, each with its position in the batch."""
     projection = generation.projection
-    changes = []
-    for position, record in records:
-        if (entity := projection.entity(record.key, record.key_id)) is None:
+    changes: list[tuple[str, Change]] = []
+    newest: dict[str, tuple[int, str, Placement]] = {}  # By `key_id`.
+    for position, record in reversed(list(records)):
+        key, slot = record.key, record.key_id
+        sequence = record.sequence if _is_current(generation, record) else None
+        if sequence and (later := newest.get(slot)) and sequence < later[0]:
+            # Whenever this record applies, the later one applies after it: its image can never show.
+            changes.append((later[1], Change(key, slot, sequence, later[2], position)))
             continue
-        placement = projection.place(entity, record.key, record.image)
+        if (entity := projection.entity(key, slot)) is None:
+            continue
+        placement = projection.place(entity, key, record.image)
         if _changes_nothing(generation, entity, record, placement):
             continue
-        trusted = _is_current(generation, record)
-        sequence, known = (record.sequence, placement) if trusted else (None, None)
-        changes.append((entity, Change(record.key, record.key_id, sequence, known, position)))
-    return _group(generation, changes)
+        if sequence:
+            newest[slot] = (sequence, entity, placement)
+        changes.append((entity, Change(key, slot, sequence, placement if sequence else None, position)))
+    return _group(generation, reversed(changes))
 
 
 def _changes_nothing(generation: Generation, entity: str, record: Record, placement: Placement) -> bool:
     """Rule 5: a record may be dropped unread only on the evidence of its own two images."""
     if record.name == "INSERT":
         return placement.alike(DELETED)
+    if _plainly_differs(record, placement):
+        return False
     old = record.old_image()
     return old is not None and placement.alike(generation.projection.place(entity, record.key, old))
+
+
+def _plainly_differs(record: Record, placement: Placement) -> bool:
+    """Whether a text or number in the row has changed, which spares projecting the old image."""
+    old, new = record.body.get("OldImage"), record.body.get("NewImage")
+    if isinstance(old, dict) and new:
+        for name, value in placement.item.items():
+            if name in old and old[name] != new.get(name) == value and ("S" in value or "N" in value):
+                return True
+    return False
 
 
 def _is_current(generation: Generation, record: Record) -> bool:

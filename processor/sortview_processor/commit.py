@@ -5,7 +5,7 @@ import time
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor, wait
 from dataclasses import dataclass, field
-from math import inf
+from math import inf, sqrt
 from typing import Protocol, TypeVar
 
 from sortview.catalog import Generation
@@ -15,6 +15,9 @@ from sortview.retry import attempts
 from sortview.values import Item
 from sortview_processor.changes import Job
 from sortview_processor.planner import MAX_ACTIONS, MAX_KILOBYTES, Plan, Write, keys_to_read, plan
+
+CHUNK_OVERHEAD = 5  # A chunk's two calls take about as long to make as five actions add to a transaction.
+MIN_ACTIONS = 25
 
 T = TypeVar("T")
 
@@ -57,10 +60,17 @@ class Outcome:
         return self.committed
 
 
-def commit(store: Store, jobs: Sequence[Job], deadline: float = inf) -> Outcome:
-    """Carry out the jobs. Returns by `deadline` (on `time.monotonic`), with each one committed or failed."""
-    size = MAX_ACTIONS if store.workers > 1 else inf
-    chunks = [_Chunk(store, part, deadline) for part in _pack(jobs, size, lambda job: (_actions(job), 0))]
+def commit(
+    store: Store, jobs: Sequence[Job], deadline: float = inf, may_write: Callable[[], bool] = lambda: True
+) -> Outcome:
+    """Carry out the jobs. Returns by `deadline` (on `time.monotonic`), with each one committed or failed.
+
+    `may_write` is asked between reading and writing, and may block. If it says no, every job fails.
+    """
+    if not jobs:
+        return Outcome()
+    parts = _share_out(jobs) if store.workers > 1 else [list(jobs)]
+    chunks = [_Chunk(store, part, deadline, may_write) for part in parts]
     if store.workers == 1:
         for chunk in chunks:
             chunk.run()
@@ -79,6 +89,16 @@ def commit(store: Store, jobs: Sequence[Job], deadline: float = inf) -> Outcome:
     for chunk in chunks:
         chunk.report(outcome)
     return outcome
+
+
+def _share_out(jobs: Sequence[Job]) -> Iterator[list[Job]]:
+    """Chunks of about one transaction each.
+
+    Chunks wait side by side but take turns on the processor, so the time taken is one transaction's
+    latency plus every chunk's overhead. The square root is the size at which that sum is least.
+    """
+    size = min(sqrt(CHUNK_OVERHEAD * sum(map(_actions, jobs))), MAX_ACTIONS)
+    return _pack(jobs, max(size, MIN_ACTIONS), lambda job: (_actions(job), 0))
 
 
 def _actions(job: Job) -> int:
@@ -106,10 +126,11 @@ def _pack(things: Iterable[T], actions: float, cost: Callable[[T], tuple[int, in
 class _Chunk:
     """The jobs that one worker sees through. They are known by their index."""
 
-    def __init__(self, store: Store, jobs: list[Job], deadline: float) -> None:
+    def __init__(self, store: Store, jobs: list[Job], deadline: float, may_write: Callable[[], bool]) -> None:
         self.store = store
         self.jobs = jobs
         self.deadline = deadline
+        self.may_write = may_write
         self.committed: dict[int, Plan] = {}
         self.errors: dict[int, SortviewError] = {}
         self.conflicts = 0
@@ -118,7 +139,10 @@ class _Chunk:
         pending = list(range(len(self.jobs)))
         for _ in attempts(self.deadline):
             try:
-                self._commit(self._plan(pending))
+                plans = self._plan(pending)
+                if not self.may_write():
+                    return
+                self._commit(plans)
             except AwsError as error:
                 # The transaction may have landed all the same. Reading the ledger again settles that.
                 self.errors = dict.fromkeys(pending, error) | self.errors

@@ -21,6 +21,8 @@ _KEY_SCHEMA = [{"AttributeName": "pk", "KeyType": "HASH"}, {"AttributeName": "sk
 
 class DynamoStore(Table):
     workers = 32
+    last_catalog: Catalog | None = None
+    """What the last batch found. It is only ever a guess at what the next will find."""
 
     def commit(self, writes: Sequence[Write]) -> None:
         actions = [action for write in writes for action in self._actions(write)]

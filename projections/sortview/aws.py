@@ -6,6 +6,7 @@ import boto3
 from botocore import exceptions
 from botocore.config import Config
 
+from sortview import wire
 from sortview.errors import AwsError
 
 Client = Any
@@ -36,11 +37,13 @@ DENIED = {"AccessDenied", "AccessDeniedException"}
 def connect(service: str = "dynamodb") -> Client:
     """A client on boto3's usual credentials, region and endpoint."""
     try:
-        return boto3.client(service, config=_CONFIG)
+        client = boto3.client(service, config=_CONFIG)
     except exceptions.NoRegionError as error:
         raise AwsError("no AWS region is set; set AWS_DEFAULT_REGION, or choose an AWS_PROFILE") from error
     except (exceptions.BotoCoreError, ValueError) as error:
         raise AwsError(f"{error}; check your AWS settings") from error
+    wire.shorten(client)
+    return client
 
 
 def call(client: Client, operation: str, subject: str, /, **request: object) -> dict[str, Any]:
