@@ -53,6 +53,7 @@ def ministack(python: str = sys.executable, **settings: str) -> Iterator[str]:
         "SFTP_ENABLED": "0",
         "DOCKER_HOST": "unix:///nonexistent",
         "LOG_LEVEL": "WARNING",
+        "PERSIST_STATE": "0",  # A user's own MiniStack may keep state, which this one must not touch.
     }
     engine = subprocess.Popen(
         [python, "-m", "ministack"],

@@ -1,0 +1,1 @@
+"""One workload through key move, GSI and projection, side by side."""
