@@ -14,8 +14,7 @@ from sortview.errors import RecordError
 from sortview_processor.json_stream import JsonStream
 from sortview_processor.records import Record, read_record
 
-_OPENS_ARRAY = re.compile(r"\[")
-_OPENS_EVENT = re.compile(r'\{\s*"Records"\s*:\s*\[')
+_OPENS_CONTAINER = re.compile(r'\[|\{\s*"Records"\s*:\s*\[')
 _PROGRESS_EVERY = 2_000
 
 
@@ -63,19 +62,18 @@ def read_stream(stream: JsonStream, name: str) -> Iterator[Record]:
 
 def _documents(stream: JsonStream) -> Iterator[object]:
     """Top-level values. The two containers that can be huge are opened, and their elements given singly."""
-    while mark := stream.peek():
-        if mark == "[" and stream.take(_OPENS_ARRAY):
-            yield from stream.elements()
-        elif stream.take(_OPENS_EVENT):
-            yield from stream.elements()
+    while stream.peek():
+        if not (opened := stream.take(_OPENS_CONTAINER)):
+            yield stream.value()
+            continue
+        yield from stream.elements()
+        if opened != "[":
             while stream.expect(",}") == ",":  # Such as NextShardIterator.
                 member = stream.value()
                 stream.expect(":")
                 stream.value()
                 if member == "Records":
                     raise RecordError("this event has Records twice; make it two events")
-        else:
-            yield stream.value()
 
 
 def unwrap(document: object) -> list[object]:

@@ -38,14 +38,14 @@ class JsonStream:
         self._at = self._start = found.start()
         return found[0]
 
-    def take(self, pattern: re.Pattern[str]) -> bool:
-        """Step over a short pattern, if it comes next."""
-        self.peek()
+    def take(self, pattern: re.Pattern[str]) -> str:
+        """Step over a short pattern and return its text, if it starts at what was last peeked."""
         if len(self._text) - self._at < 256:
             self._fill()
-        if found := pattern.match(self._text, self._at):
-            self._at = found.end()
-        return bool(found)
+        if not (found := pattern.match(self._text, self._at)):
+            return ""
+        self._at = found.end()
+        return found[0]
 
     def expect(self, marks: str) -> str:
         if not (mark := self.peek()) or mark not in marks:

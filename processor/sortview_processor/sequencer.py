@@ -15,7 +15,9 @@ class Sequencer:
 
     def __init__(self, *, file_order: bool) -> None:
         self._file_order = file_order
-        self._seen: dict[str, list[tuple[int, int]]] = {}  # By key: (number, fingerprint), highest first.
+        self._seen: dict[
+            str, list[tuple[int, int]]
+        ] = {}  # By key: (number, fingerprint), last applied first.
         self._schemas: dict[int, set[str]] = {}
         self._streams: set[str] = set()
         self._unnumbered = self._reused = self._older = 0
@@ -35,22 +37,21 @@ class Sequencer:
         if (number := record.sequence) is None:
             self._unnumbered += 1
             return record
-        change = (number, hash(to_json(record.image, sort_keys=True)))
+        change = (number, _fingerprint(record))
         seen = self._seen.get(record.key_id)
         if seen is None:
             self._seen[record.key_id] = [change]
-        elif number > seen[0][0]:
-            seen.insert(0, change)
-            del seen[REMEMBERED:]
-        elif change not in seen:
-            reused = any(number == earlier for earlier, _ in seen)
-            seen.insert(1, change)
-            del seen[REMEMBERED:]
-            if reused:
-                self._reused += 1
-                return record._replace(sequence=None)
-            self._older += 1
-        return record
+            return record
+        if change in seen:
+            self._older += change != seen[0]
+            return record
+        newer = number > max(seen)[0]
+        reused = not newer and any(number == earlier for earlier, _ in seen)
+        seen.insert(0 if newer or reused else 1, change)
+        del seen[REMEMBERED:]
+        self._reused += reused
+        self._older += not (newer or reused)
+        return record._replace(sequence=None) if reused else record
 
     def notes(self) -> list[str]:
         notes = []
@@ -71,3 +72,11 @@ class Sequencer:
         if len(self._schemas) > 1 or sum(bool(_STREAM_ARN.fullmatch(arn)) for arn in self._streams) > 1:
             notes.append("The records come from more than one table or stream, and were taken as one source.")
         return notes
+
+
+def _fingerprint(record: Record) -> int:
+    """Both images, so that open → pending → open under one number is three changes."""
+    try:
+        return hash(to_json((record.image, record.body.get("OldImage")), sort_keys=True))
+    except TypeError:  # The old image is taken unchecked; reading it says what is wrong with it.
+        return hash(to_json((record.image, record.old_image()), sort_keys=True))

@@ -1,6 +1,7 @@
 """Finding a definition's fields in an item: attributes, dotted paths, and names parsed from templates."""
 
 import re
+from collections.abc import Iterable
 from string import Formatter
 
 from sortview.values import Item, Value
@@ -20,19 +21,22 @@ def lookup(item: Item, field: str) -> Value | None:
     return None if "NULL" in value else value
 
 
-def copy_field(item: Item, field: str, row: Item) -> None:
-    """Copy a field to where `lookup` finds it again: a path becomes nested maps."""
-    if (value := lookup(item, field)) is None:
-        return
-    if value is item.get(field):
-        row[field] = value
-        return
-    *parents, leaf = field.split(".")
-    for step in parents:
-        inner = dict(row[step]["M"]) if step in row else {}  # A copy: the item may share this map.
-        row[step] = {"M": inner}
-        row = inner
-    row[leaf] = value
+def copy_fields(item: Item, fields: Iterable[str], start: Item) -> Item:
+    """`start` and each of the fields, placed where `lookup` finds it again: a path becomes nested maps."""
+    copy = start.copy()
+    for field in fields:
+        value = item.get(field)
+        if value is not None and "NULL" not in value:
+            copy[field] = value
+        elif "." in field and (value := lookup(item, field)):
+            *parents, leaf = field.split(".")
+            level = copy
+            for step in parents:
+                inner = dict(level[step]["M"]) if step in level else {}  # The item may share the old map.
+                level[step] = {"M": inner}
+                level = inner
+            level[leaf] = value
+    return copy
 
 
 def compile_template(template: str) -> re.Pattern[str]:

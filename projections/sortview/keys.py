@@ -10,6 +10,7 @@ from base64 import urlsafe_b64encode
 from collections.abc import Callable, Iterable, Sequence
 from datetime import UTC, datetime, timedelta
 from decimal import ROUND_FLOOR, Context, Decimal
+from functools import lru_cache
 from hashlib import blake2b
 
 from sortview.values import Item, Value, as_text, number
@@ -25,6 +26,7 @@ Encoder = Callable[[Value], str | None]
 # What is not above "!" becomes "!" and a character in the same order: a space is "!_".
 _ESCAPES = {code: "!" + chr(code + 0x3F) for code in range(ord("!") + 1)}
 _NEEDS_ESCAPE = re.compile("[\0-!]").search
+_PLAIN = re.compile('["-~]*').fullmatch  # ASCII with nothing to escape.
 _FLIP_DIGITS = str.maketrans("0123456789", "9876543210")
 _FLIP_BYTES = bytes(range(255, -1, -1))
 _FRACTION = re.compile(r"[.,](\d+)", re.ASCII)
@@ -79,6 +81,7 @@ def partition_texts(key: str, fields: int) -> list[str]:
     return [re.sub("!([?-`])", lambda pair: chr(ord(pair[1]) - 0x3F), part) for part in parts]
 
 
+@lru_cache(maxsize=1024)
 def _number(text: str, descending: bool) -> str:
     """Sign (m, o, p), biased exponent, digits. Flipped digits are followed by the number, for reading."""
     if text == "0":
@@ -95,8 +98,10 @@ def _number(text: str, descending: bool) -> str:
 
 def _stored(value: Value, limit: int, descending: bool) -> str | None:
     """A scalar by its own type. The tags put numbers before text, binary and booleans."""
-    if "S" in value:
-        head, rest = _cut(value["S"], limit)
+    if (text := value.get("S")) is not None:
+        if not descending and len(text) <= limit and _PLAIN(text):
+            return ":" + text
+        head, rest = _cut(text, limit)
         if descending:
             return f"C{head.encode().translate(_FLIP_BYTES).hex()}{rest}~"
         return f":{escape(head)}{rest}"
@@ -120,7 +125,9 @@ def ordered(values: Iterable[Value]) -> str:
 
 def key_order(key: Item) -> str:
     """Orders source keys, by their attributes in name order: an event file gives no key schema."""
-    return ordered(key.values() if len(key) == 1 else [key[name] for name in sorted(key)])
+    if len(key) == 1:
+        return ordered(key.values())
+    return ordered([key[name] for name in sorted(key)])
 
 
 def key_id(key: Item) -> str:

@@ -4,6 +4,7 @@ from typing import Any, NamedTuple
 
 import orjson
 
+from sortview.errors import CatalogError
 from sortview.rows import Placement, Stamp
 from sortview.values import Item, read_item, to_json
 
@@ -81,6 +82,16 @@ def to_attributes(entry: Entry) -> Item:
 
 
 def from_attributes(attributes: Item) -> Entry:
+    try:
+        return _read_entry(attributes)
+    except (AttributeError, LookupError, TypeError, ValueError) as error:
+        # Never taken for empty: its rows would be left behind, to be listed twice.
+        raise CatalogError(
+            f"ledger entry {attributes['pk']['S']} is damaged; run `sortview verify --repair`"
+        ) from error
+
+
+def _read_entry(attributes: Item) -> Entry:
     body = orjson.loads(attributes["entry"]["S"])
     partitions = body["partitions"]
 

@@ -9,17 +9,23 @@ from typing import NamedTuple
 from sortview import keys
 from sortview.definition import Condition, Definition
 from sortview.errors import DefinitionError
-from sortview.fields import compile_template, copy_field, lookup
+from sortview.fields import compile_template, copy_fields, lookup
 from sortview.values import SET_MEMBER, Item, Value, as_text, from_python, item_size, nesting, to_json
 
 MAX_ROWS = 1_000
 MAX_ROW_BYTES = 400 * 1024
 MAX_IDENTITY_ROW_BYTES = 32 * 1024  # The ledger entry holds a copy for each live source key.
 MAX_NESTING = 32
-ROW_OVERHEAD = 100  # Our attribute names, and the projection's name and generation in `pk`.
+ROW_OVERHEAD = 120  # Our attribute names, and all of `pk` but its partition text.
 
 REJECTED = "!!rejected"
 """The partition that lists rejected entities, for `status`. Escaping keeps real partitions out of it."""
+
+_NOT_SCALAR = ""  # Stands among partition texts for an element that has none.
+_NEVER_CUT = keys.PARTITION_BYTES // 4  # Characters.
+
+Uncut = tuple[tuple[str, tuple[str, ...]], ...]
+"""The values behind each partition name that is long enough to have been cut."""
 
 
 class Stamp(NamedTuple):
@@ -37,7 +43,7 @@ class Placement(NamedTuple):
     stamp: Stamp
     item: Item
     reason: str = ""
-    uncut: tuple[tuple[str, tuple[str, ...]], ...] = ()  # The values behind partitions that were cut.
+    uncut: Uncut = ()
 
     @property
     def rejected(self) -> bool:
@@ -113,7 +119,7 @@ class Projection:
 
     def entity(self, key: Item, key_id: str) -> str | None:
         """The entity that a source key belongs to, or None if no item under it can be listed."""
-        if (fields := self.key_fields(key)) is None:
+        if (fields := self.key_fields(key) if self._templates else key) is None:
             return None
         if not self.identity:
             return key_id
@@ -141,40 +147,37 @@ class Projection:
                 return absent
             choices.append(texts)
         try:
-            return self._rows(entity, key, fields, choices)
+            partitions, uncut = self._partitions(choices)
+            sk, item = self._row(entity, key, fields)
+            return Placement(partitions, self._stamp(sk, item), item, "", uncut)
         except _Unstorable as error:
-            item: Item = {"key": {"M": key}, "reason": {"S": str(error)}}
+            item = {"key": {"M": key}, "reason": {"S": str(error)}}
             sk = keys.SEPARATOR.join([*keys.MISSING * len(self.encoders), entity])
             return Placement((REJECTED,), self._stamp(sk, item), item, str(error))
 
-    def _rows(self, entity: str, key: Item, fields: Item, choices: list[Collection[str | None]]) -> Placement:
+    def _partitions(self, choices: list[Collection[str]]) -> tuple[tuple[str, ...], Uncut]:
+        if len(choices) == 1 and len(choices[0]) == 1:  # Most items have one partition, under a short name.
+            (text,) = choices[0]
+            if 0 < len(text) <= _NEVER_CUT:
+                return (keys.escape(text),), ()
+        for field, texts in zip(self.definition.partition, choices, strict=True):
+            if _NOT_SCALAR in texts:
+                raise _Unstorable(f"partition field {field} holds a map or a nested list")
         if (count := prod(map(len, choices))) > MAX_ROWS:
             raise _Unstorable(f"it would have {count:,} rows, and the limit is {MAX_ROWS:,}")
-        partitions, uncut = [], []
-        texts: tuple[str, ...]
-        for texts in product(*choices):  # type: ignore[assignment]
-            if None in texts:
-                field = self.definition.partition[texts.index(None)]
-                raise _Unstorable(f"partition field {field} holds a map or a nested list")
-            partitions.append(partition := keys.partition_key(texts))
-            if len(partition) * 4 > keys.PARTITION_BYTES:  # Long enough that it may have been cut.
-                uncut.append((partition, texts))
+        named = sorted((keys.partition_key(texts), texts) for texts in product(*choices))
+        return tuple(name for name, _ in named), tuple(pair for pair in named if len(pair[0]) > _NEVER_CUT)
+
+    def _row(self, entity: str, key: Item, fields: Item) -> tuple[str, Item]:
         parts = []
         for field, encode in self.encoders.items():
             value = lookup(fields, field)
             parts.append((value and encode(value)) or keys.MISSING)
         parts.append(entity)
-        item = dict(key)
-        if self.definition.include is None:
-            item.update(fields)
-        else:
-            for field in self.copied:
-                copy_field(fields, field, item)
-        item.update(key)  # A parsed name never hides the source key.
-        partitions.sort()
-        return Placement(
-            tuple(partitions), self._stamp(keys.SEPARATOR.join(parts), item), item, "", tuple(uncut)
-        )
+        item = key | fields if self.definition.include is None else copy_fields(fields, self.copied, key)
+        if self.parsed_from:
+            item.update(key)  # A parsed name never hides the source key.
+        return keys.SEPARATOR.join(parts), item
 
     def _stamp(self, sk: str, item: Item) -> Stamp:
         text = to_json(item, sort_keys=True)
@@ -212,8 +215,8 @@ def _parse(item: Item, attribute: str, pattern: re.Pattern[str]) -> Item | None:
     return {field: {"S": part} for field, part in found.groupdict().items()}
 
 
-def _partition_texts(value: Value | None) -> Collection[str | None]:
-    """The distinct, non-empty texts of a partition value. None stands for one that is not a scalar."""
+def _partition_texts(value: Value | None) -> Collection[str]:
+    """The distinct, non-empty texts of a partition value."""
     if value is None:
         return ()
     ((kind, body),) = value.items()
@@ -223,7 +226,8 @@ def _partition_texts(value: Value | None) -> Collection[str | None]:
         elements = [{SET_MEMBER[kind]: member} for member in body]
     else:
         elements = body if kind == "L" else [value]
-    return {as_text(element) for element in elements if "NULL" not in element} - {""}
+    texts = (as_text(element) for element in elements if "NULL" not in element)
+    return {_NOT_SCALAR if text is None else text for text in texts if text != ""}
 
 
 def _test(condition: Condition, parsed: bool) -> Callable[[Value | None], bool]:

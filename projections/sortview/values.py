@@ -45,10 +45,12 @@ def read_item(raw: object, depth: int = 1) -> Item:
         raise ValueError("expected a map of attributes")
     item = {}
     for name, value in raw.items():
-        text = value.get("S") if type(value) is dict and len(value) == 1 else None
-        if type(text) is str and text.isascii() and name.isascii():  # Most attributes are this.
-            item[name] = value
-            continue
+        if type(value) is dict and len(value) == 1 and name.isascii():
+            # Most attributes are plain text or whole numbers, and are canonical as they stand.
+            text = value.get("S") or value.get("N")
+            if type(text) is str and (text.isascii() if "S" in value else number(text) is text):
+                item[name] = value
+                continue
         try:
             item[_read_text(name)] = _read_value(value, depth)
         except ValueError as error:

@@ -7,7 +7,7 @@ from typing import Annotated
 import typer
 
 from sortview.errors import SortviewError
-from sortview_processor.cli import apply, query, replay, stream, verify
+from sortview_processor.cli import apply, compare, query, replay, status, stream, verify
 from sortview_processor.cli.terminal import note
 
 app = typer.Typer(
@@ -19,7 +19,16 @@ app = typer.Typer(
     rich_markup_mode=None,
     context_settings={"help_option_names": ["-h", "--help"]},
 )
-for command in (replay.replay, stream.record, apply.apply, stream.follow, query.query, verify.verify):
+for command in (
+    replay.replay,
+    stream.record,
+    apply.apply,
+    stream.follow,
+    query.query,
+    status.status,
+    verify.verify,
+    compare.compare,
+):
     app.command()(command)
 
 
@@ -44,15 +53,23 @@ def main() -> None:
     # JSON is UTF-8 whatever the locale, and a table must not fail on a character.
     sys.stdout.reconfigure(encoding="utf-8", errors="backslashreplace")  # type: ignore[union-attr]
     try:
-        try:
-            app()
-        except SortviewError as error:
-            note(f"error: {error}")
-            sys.exit(2)
-        finally:
-            sys.stdout.flush()
+        _run()
     except OSError as error:
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())  # Python flushes once more at exit.
-        if not isinstance(error, BrokenPipeError):
-            note(f"error: {error}; check the path, its permissions and the free space")
-            sys.exit(2)
+        if isinstance(error, BrokenPipeError):
+            sys.exit(141)  # As the shell reports any tool whose reader has gone.
+        note(f"error: {error}; check the path, its permissions and the free space")
+        sys.exit(2)
+
+
+def _run() -> None:
+    try:
+        app()
+    except SortviewError as error:
+        note(f"error: {error}")
+        sys.exit(2)
+    except SystemExit as stop:
+        if isinstance(stop.__context__, BrokenPipeError):  # Typer would exit 1, which means "drift found".
+            raise stop.__context__ from None
+        sys.stdout.flush()
+        raise

@@ -31,11 +31,9 @@ def record(
     written = 0
     for batch in reader.batches(follow=keep_going):
         for raw in batch:
-            if created := raw["dynamodb"].get("ApproximateCreationDateTime"):
-                raw["dynamodb"]["ApproximateCreationDateTime"] = int(
-                    created.timestamp()
-                )  # As Lambda gives it.
-            say_json(raw)
+            created = raw["dynamodb"].get("ApproximateCreationDateTime")
+            epoch = {"ApproximateCreationDateTime": int(created.timestamp())} if created else {}
+            say_json(raw | {"dynamodb": raw["dynamodb"] | epoch})  # As Lambda would deliver it.
         sys.stdout.flush()
         written += len(batch)
     note(f"{counted(written, 'record')} written.")
