@@ -12,6 +12,13 @@ from sortview_processor.scan import PARALLEL_SEGMENTS, Pace, drain
 from sortview_processor.store import DynamoStore
 
 
+def check_fit(table: str, definitions: Mapping[str, Definition], source: Source) -> None:
+    """What can be refused before the projection table exists, so that a refusal leaves nothing behind."""
+    if table.rpartition(":table/")[2] == source.name:
+        raise CatalogError(f"{source.name} is the source; the projection needs a table of its own")
+    lifecycle.check_fit(definitions, source)
+
+
 def register(
     store: DynamoStore,
     definitions: Mapping[str, Definition],
@@ -21,8 +28,7 @@ def register(
     rebuild: bool = False,
 ) -> list[Step]:
     """From here on the handler maintains the new generations. Returns the plan that was registered."""
-    if source.name == store.name:
-        raise CatalogError(f"{source.name} is the source; the projection needs a table of its own")
+    check_fit(store.name, definitions, source)
     store.check_ours()
     steps: list[Step] = []
 
@@ -47,10 +53,11 @@ def build(store: DynamoStore, pace: Pace, advance: Callable[[int], object] = lam
 def check_served(catalog: Catalog, definitions: Mapping[str, Definition]) -> None:
     """A build can be overtaken by another `apply`, or retired by the handler. That is not success."""
     for name, definition in definitions.items():
-        ready = catalog.find(name, "ready")
-        if ready is None or ready.definition != definition.to_text():
-            ours = (each for each in reversed(catalog.generations) if each.name == name and each.note)
-            cause = next((each.note for each in ours), "another `apply` changed it")
+        own = [each for each in catalog.generations if each.name == name]
+        ours = [each for each in own if each.definition == definition.to_text()]
+        # One still served from a stream that has since been replaced is not what was asked for.
+        if not any(each.state == "ready" and each.stream == own[-1].stream for each in ours):
+            cause = ours[-1].note if ours and ours[-1].note else "another `apply` changed it"
             raise NotReadyError(
                 f"{name!r} was not published ({cause}); see `sortview status`, then apply again"
             )

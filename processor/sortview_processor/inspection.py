@@ -5,11 +5,11 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 
 from sortview.catalog import Generation, owner
-from sortview.ledger import Entry
-from sortview.rows import Placement, item_digest
-from sortview.table import Table
+from sortview.ledger import NO_ENTRY, Entry
+from sortview.rows import item_digest
+from sortview.table import Address, Table
 from sortview.values import Item, read_item
-from sortview_processor.diagnosis import Fault, Row, row_faults, source_faults
+from sortview_processor.diagnosis import DAMAGED, Fault, Row, row_faults, sound_entry, source_faults
 
 _RECHECKS = (0.02, 0.08, 0.2, 0.3, 0.4)  # Pauses, as shares of the settling time.
 
@@ -22,20 +22,32 @@ class Subject:
     entity: str
     keys: dict[str, Item] = field(default_factory=dict)  # Source keys, by `key_id`.
     strays: set[Row] = field(default_factory=set)
-    placements: dict[str, tuple[Item, Placement]] = field(default_factory=dict)
     faults: list[Fault] = field(default_factory=list)
 
     @property
-    def address(self) -> tuple[Generation, str]:
+    def address(self) -> Address:
         return self.generation, self.entity
 
 
-def examine(table: Table, subjects: Sequence[Subject], entries: Sequence[Entry] | None = None) -> None:
+def read_entries(table: Table, subjects: Sequence[Subject]) -> list[Entry | None]:
+    """Each subject's ledger entry. A damaged one, at which every other reader stops, is None."""
+    keys = [each.generation.ledger_key(each.entity) for each in subjects]
+    found = {item["pk"]["S"]: item for item in table.get({key["pk"]["S"]: key for key in keys}.values())}
+    return [
+        sound_entry(*each.address, item) if (item := found.get(key["pk"]["S"])) else NO_ENTRY
+        for each, key in zip(subjects, keys, strict=True)
+    ]
+
+
+def examine(table: Table, subjects: Sequence[Subject], entries: Sequence[Entry | None] = ()) -> None:
     """Look once, setting each subject's faults. `entries` are ledger entries that were just read."""
     for start in range(0, len(subjects), 100):
         part = subjects[start : start + 100]
-        known = entries[start : start + 100] if entries else table.read([each.address for each in part])
-        _examine(table, part, known)
+        known = entries[start : start + 100] or read_entries(table, part)
+        _examine(table, part, [entry or NO_ENTRY for entry in known])
+        for subject, entry in zip(part, known, strict=True):
+            if entry is None:  # Whatever else differs follows from this.
+                subject.faults = [DAMAGED]
 
 
 def _examine(table: Table, subjects: Sequence[Subject], entries: Sequence[Entry]) -> None:
@@ -45,18 +57,17 @@ def _examine(table: Table, subjects: Sequence[Subject], entries: Sequence[Entry]
     torn = []
     for subject, entry, stored in zip(subjects, entries, _stored(table, subjects, entries), strict=True):
         place = subject.generation.projection.place
-        subject.placements = {
+        placements = {
             key_id: (key, place(subject.entity, key, images.get(key_id)))
             for key_id, key in subject.keys.items()
         }
-        subject.faults = list(source_faults(entry, subject.placements))
+        subject.faults = source_faults(entry, placements)
         if faults := list(row_faults(entry, stored)):
             torn.append((subject, faults, stored))
     # Rows are read after their entry, so one may just have moved. Then the entry has moved with it.
-    for (subject, faults, stored), entry in zip(
-        torn, table.read([each[0].address for each in torn]), strict=True
-    ):
-        still = set(row_faults(entry, stored))
+    later = read_entries(table, [subject for subject, _, _ in torn])
+    for (subject, faults, stored), again in zip(torn, later, strict=True):
+        still = set(row_faults(again or NO_ENTRY, stored))
         subject.faults += [fault for fault in faults if fault in still]
 
 

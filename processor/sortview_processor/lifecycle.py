@@ -40,8 +40,7 @@ def register(
 ) -> tuple[Catalog, list[Step]]:
     """The catalog with a building generation wherever one is needed, and the plan that says so."""
     _check_source(catalog, source.name)
-    for name, definition in definitions.items():
-        Projection(name, definition).check_identity(source.key_names)
+    check_fit(definitions, source)
     wanted = {name: definition.to_text() for name, definition in definitions.items()}
     steps = []
     for name in dict.fromkeys([*definitions, *(each.name for each in catalog.active)]):
@@ -58,17 +57,23 @@ def register(
             continue
         if building:
             catalog = retire(catalog, [building.number], now, "superseded before it was ready")
+        dropped = f"; unfinished generation {building.number} is dropped" if building else ""
         if reason := _reason_to_build(ready, *target, rebuild and name in wanted):
             catalog = _add(catalog, name, target[0], source, now)
-            steps.append(Step(name, "build", reason))
+            steps.append(Step(name, "build", reason + dropped))
         else:
             absent = "it is not in the definitions; --prune removes it"
-            steps.append(Step(name, "keep", "it is up to date" if name in wanted else absent))
+            steps.append(Step(name, "keep", ("it is up to date" if name in wanted else absent) + dropped))
     if len({each.name for each in catalog.active}) > MAX_PROJECTIONS:
         raise DefinitionError(
             f"a table holds at most {MAX_PROJECTIONS} projections; remove some with --prune"
         )
     return catalog, steps
+
+
+def check_fit(definitions: Mapping[str, Definition], source: Source) -> None:
+    for name, definition in definitions.items():
+        Projection(name, definition).check_identity(source.key_names)
 
 
 def _check_source(catalog: Catalog, source: str) -> None:
@@ -100,6 +105,7 @@ def _add(catalog: Catalog, name: str, definition: str, source: Source, now: floa
         name, number, definition, source.name, source.key_names, source.stream, now,
         build=catalog.revision + 1, segments=segments,
     )  # fmt: skip
+    generation.projection.check_identity(source.key_names)  # One not in the file, on a table made anew.
     return replace(catalog, last_number=number, generations=(*catalog.generations, generation))
 
 

@@ -1,22 +1,26 @@
 """Finding drift between source and projection, and mending it while writes go on."""
 
+import secrets
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from itertools import islice
+from math import inf
 
 from sortview import ledger
 from sortview.catalog import Generation, owner
-from sortview.errors import RecordError
-from sortview.keys import ENTITY_BYTES, clip
+from sortview.errors import CatalogError, NotReadyError, RecordError
+from sortview.keys import ENTITY_BYTES, clip, key_id
 from sortview.table import Table
 from sortview.values import Item
 from sortview_processor.changes import Change, Job, from_keys, from_scan
 from sortview_processor.commit import Outcome, commit
-from sortview_processor.diagnosis import is_recorded
-from sortview_processor.inspection import Subject, confirm, examine
+from sortview_processor.diagnosis import DAMAGED, is_key_of, is_recorded, sound_entry
+from sortview_processor.inspection import Subject, confirm, examine, read_entries
 from sortview_processor.scan import PARALLEL_SEGMENTS, Pace, drain, scan_segment
 from sortview_processor.store import DynamoStore
 
-SETTLE_SECONDS = 10
 HELD_SUSPECTS = 5_000  # Bounds memory: at this many the scan waits while they are settled.
+
+Report = Callable[[list[Subject]], object]
 
 _Page = tuple[int, list[Subject]]
 """How many items a page held, and the entities that looked wrong."""
@@ -25,16 +29,68 @@ _Page = tuple[int, list[Subject]]
 def verify_all(
     store: DynamoStore,
     generations: Sequence[Generation],
-    report: Callable[[list[Subject]], object],
+    report: Report,
     pace: Pace,
-    settle: float = SETTLE_SECONDS,
+    settle: float,
     advance: Callable[[int], object] = lambda items: None,
 ) -> None:
     """Scan both tables, passing confirmed faults to `report` as they are found."""
+    passes = (_unlisted_items, _unfounded_rows)
+    tasks = (
+        scan(store, generations, segment, pace) for scan in passes for segment in range(PARALLEL_SEGMENTS)
+    )
+    _sift(store, generations, tasks, report, settle, advance)
+
+
+def verify_keys(
+    store: DynamoStore,
+    generations: Sequence[Generation],
+    keys: Iterable[Item],
+    report: Report,
+    pace: Pace,
+    settle: float,
+    advance: Callable[[int], object] = lambda items: None,
+    unbuilt: Sequence[Generation] = (),
+) -> None:
+    """Check the entities of these keys, and refresh them in the `unbuilt` generations.
+
+    One of those lacks rows by nature, so it cannot be judged; but it missed the same batches.
+    """
+
+    def pages() -> Iterator[_Page]:
+        remaining = iter(keys)
+        while page := list(islice(remaining, pace.page_items)):
+            pace.admit(len(page))
+            examine(store, subjects := subjects_for(generations, page))
+            if damaged := next((each for each in subjects if DAMAGED in each.faults), None):
+                raise CatalogError(
+                    f"the ledger entry of {damaged.entity} in {damaged.generation.name!r} is damaged, so "
+                    "only a scan can find its rows; run `sortview verify --repair` with no keys or files"
+                )
+            refresh(store, unbuilt, page).check()
+            yield len(page), [each for each in subjects if each.faults]
+
+    _sift(store, generations, [pages()], report, settle, advance)
+
+
+def _sift(
+    store: DynamoStore,
+    generations: Sequence[Generation],
+    tasks: Iterable[Iterator[_Page]],
+    report: Report,
+    settle: float,
+    advance: Callable[[int], object],
+) -> None:
+    """Gather suspects, so that many share one wait, and report those whose faults last."""
     held: dict[tuple[int, str], Subject] = {}
 
     def flush() -> None:
-        report(confirm(store, held.values(), settle))
+        confirmed = confirm(store, held.values(), settle)
+        # A retired generation drifts by design, and a repair would write behind its sweep.
+        catalog = store.catalog()
+        if gone := next((each for each in generations if each != catalog.find(each.name, "ready")), None):
+            raise NotReadyError(f"{gone.name!r} was rebuilt or removed during this run; verify again")
+        report(confirmed)
         held.clear()
 
     def receive(page: _Page) -> None:
@@ -46,10 +102,6 @@ def verify_all(
         if len(held) >= HELD_SUSPECTS:
             flush()
 
-    passes = (_unlisted_items, _unfounded_rows)
-    tasks = (
-        scan(store, generations, segment, pace) for scan in passes for segment in range(PARALLEL_SEGMENTS)
-    )
     drain(tasks, receive, store.workers)
     flush()
 
@@ -60,14 +112,9 @@ def _unlisted_items(
     """Source to projection: items that the ledger does not hold live. The other pass checks those it does."""
     source = Table(generations[0].source, store.client)
     for items, _ in scan_segment(source, segment, PARALLEL_SEGMENTS, pace):
-        jobs = [job for generation in generations for job in from_scan(generation, items)]
-        entries = store.read([(job.generation, job.entity) for job in jobs])
-        suspects = [
-            _subject(job)
-            for job, entry in zip(jobs, entries, strict=True)
-            if any(change.key_id not in entry.live for change in job.changes)
-        ]
-        yield len(items), suspects
+        subjects = [_subject(job) for generation in generations for job in from_scan(generation, items)]
+        pairs = zip(subjects, read_entries(store, subjects), strict=True)
+        yield len(items), [each for each, entry in pairs if not entry or each.keys.keys() - entry.live.keys()]
 
 
 def _unfounded_rows(
@@ -78,21 +125,29 @@ def _unfounded_rows(
     for items, _ in scan_segment(store, segment, PARALLEL_SEGMENTS, pace):
         subjects, entries, rows = [], [], []
         for item in items:
-            kind, number, rest = owner(item["pk"]["S"])
+            _, number, rest = owner(item["pk"]["S"])
             if not (generation := by_number.get(number)):
                 continue
-            sk = item["sk"]["S"]
-            if kind == "row":
-                entity = generation.projection.entity_of_row(sk)
-                # A planted row can end in anything, and its entity must still fit a key.
-                rows.append(Subject(generation, clip(entity, ENTITY_BYTES * 2), strays={(rest, sk)}))
-            elif sk == "ledger":
+            key = {"pk": item["pk"], "sk": item["sk"]}  # One that is not spelled our way, nothing reads.
+            if key == generation.row_key(rest, item["sk"]["S"]):
+                rows.append(_owner_of_row(generation, rest, item))
+            elif key == generation.ledger_key(rest):
                 subjects.append(Subject(generation, rest))
-                entries.append(ledger.from_attributes(item))
+                entries.append(sound_entry(generation, rest, item))
         examine(store, subjects, entries)
-        owners = store.read([row.address for row in rows])
-        strays = [row for row, entry in zip(rows, owners, strict=True) if not is_recorded(entry, *row.strays)]
+        owners = zip(rows, read_entries(store, rows), strict=True)
+        strays = [row for row, entry in owners if not is_recorded(entry, *row.strays)]
         yield len(items), [each for each in subjects if each.faults] + strays
+
+
+def _owner_of_row(generation: Generation, partition: str, row: Item) -> Subject:
+    """With the source key that the row carries: if only its entry was lost, a repair must keep the row."""
+    sk, item = row["sk"]["S"], row.get("item", {}).get("M", {})
+    # A planted row can end in anything, and its entity must still fit a key.
+    entity = clip(generation.projection.entity_of_row(sk), ENTITY_BYTES * 2)
+    key = {name: item[name] for name in generation.key_names if name in item}
+    keys = {key_id(key): key} if is_key_of(generation, entity, key) else {}
+    return Subject(generation, entity, keys, {(partition, sk)})
 
 
 def subjects_for(generations: Iterable[Generation], keys: Sequence[Item]) -> list[Subject]:
@@ -100,7 +155,7 @@ def subjects_for(generations: Iterable[Generation], keys: Sequence[Item]) -> lis
 
 
 def refresh(
-    store: DynamoStore, generations: Iterable[Generation], keys: Sequence[Item], deadline: float
+    store: DynamoStore, generations: Iterable[Generation], keys: Sequence[Item], deadline: float = inf
 ) -> Outcome:
     """Bring these keys' rows in line with the source without looking first: for a batch given up on."""
     return commit(store, _jobs_for(generations, keys), deadline)
@@ -108,17 +163,23 @@ def refresh(
 
 def repair(store: DynamoStore, subjects: Iterable[Subject]) -> None:
     """Rule 7. Nothing seen earlier is trusted: the repair reads the ledger and the source again."""
-    jobs = [
-        Job(
-            *each.address,
-            [Change(key, key_id, None, None) for key_id, key in each.keys.items()],
-            repair=True,
-            strays=frozenset(each.strays),
-        )
-        for each in subjects
-        if any(fault.mendable for fault in each.faults)
-    ]
+    jobs = []
+    for each in subjects:
+        if DAMAGED in each.faults:
+            _clear_entry(store, *each.address)
+        if any(fault.mendable for fault in each.faults):
+            changes = [Change(key, name, None, None) for name, key in each.keys.items()]
+            jobs.append(Job(*each.address, changes, repair=True, strays=frozenset(each.strays)))
     commit(store, jobs).check()
+
+
+def _clear_entry(store: DynamoStore, generation: Generation, entity: str) -> None:
+    """Replace a damaged entry by an empty one, unless another repair has got there first."""
+    key = generation.ledger_key(entity)
+    for item in store.get([key]):
+        if sound_entry(generation, entity, item) is None:
+            empty = ledger.to_attributes(ledger.NO_ENTRY._replace(rev=secrets.token_urlsafe(12)))
+            store.put_if(key | empty, "attribute_not_exists(rev) OR rev = :was", item.get("rev", {"S": ""}))
 
 
 def _jobs_for(generations: Iterable[Generation], keys: Sequence[Item]) -> list[Job]:

@@ -6,10 +6,12 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from sortview.errors import NotReadyError
 from sortview_processor.cli import options, terminal
 from sortview_processor.cli.terminal import counted, note
 
 if TYPE_CHECKING:
+    from sortview.catalog import Catalog
     from sortview_processor.estimate import Estimate
     from sortview_processor.lifecycle import Source, Step
     from sortview_processor.store import DynamoStore
@@ -49,15 +51,18 @@ def apply(
     projections = load_definitions(definitions)
     store = DynamoStore(table)
     described = describe_source(origin := Table(source, store.client))
-    # Planned before anything is created, so that a definition which does not fit leaves nothing behind.
-    catalog = Catalog() if create_table and not store.exists() else store.catalog()
-    planned, steps = lifecycle.register(
-        catalog, projections, described, time.time(), prune=prune, rebuild=rebuild
-    )
+    apply.check_fit(table, projections, described)
     if dry_run:
+        catalog = Catalog()
+        if not create_table or store.exists():
+            store.check_ours()
+            catalog = store.catalog()
+        planned, steps = lifecycle.register(
+            catalog, projections, described, time.time(), prune=prune, rebuild=rebuild
+        )
         _print_plan(steps, as_json)
         if building := [each for each in planned.generations if each.state == "building"]:
-            _print_estimate(estimate(origin, described, building, rate), as_json)
+            _print_estimate(estimate(origin, described, building, _scanned(store, catalog), rate), as_json)
         note("Dry run: nothing was written.")
         return
     if create_table:
@@ -65,8 +70,10 @@ def apply(
     _print_plan(apply.register(store, projections, described, prune=prune, rebuild=rebuild), as_json)
     _build(store, described, rate)
     apply.check_served(store.catalog(), projections)
-    _sweep(store, rate)
+    if describe_source(origin).stream != described.stream:
+        raise NotReadyError(f"table {described.name} got a new stream during the build; apply again")
     note(f"Ready: {', '.join(projections)}.")
+    _sweep(store, rate)
 
 
 def _print_plan(steps: "list[Step]", as_json: bool) -> None:
@@ -84,27 +91,36 @@ def _print_estimate(cost: "Estimate", as_json: bool) -> None:
     duration = (
         "no rate limit" if cost.seconds is None else f"{timedelta(seconds=round(cost.seconds))} at this rate"
     )
+    price = f"${cost.dollars:,.2f}" if cost.dollars >= 0.01 else "under $0.01"
     terminal.say(
-        f"Estimated: {counted(cost.items, 'item')}, {counted(cost.write_units, 'write unit')}, "
-        f"${cost.dollars:,.2f} on demand in us-east-1, {duration}."
+        f"Estimated{', at least' * cost.at_least}: {counted(cost.items, 'item')}, "
+        f"{counted(cost.write_units, 'write unit')}, {price} on demand in us-east-1, {duration}."
     )
+    if cost.at_least:
+        note("DynamoDB's count of the source is up to six hours old, and the table has outgrown it.")
+
+
+def _scanned(store: "DynamoStore", catalog: "Catalog") -> dict[int, int]:
+    """How many items each of the catalog's unfinished builds has scanned by now."""
+    from sortview_processor import backfill
+
+    return {
+        build: sum(each.scanned for each in backfill.progress(store, build, segments))
+        for build, segments in backfill.builds(catalog).items()
+    }
 
 
 def _build(store: "DynamoStore", source: "Source", rate: int) -> None:
-    from sortview_processor import apply, backfill
+    from sortview_processor import apply
     from sortview_processor.scan import Pace
 
-    if not (builds := backfill.builds(store.catalog())):
+    if not (builds := _scanned(store, catalog := store.catalog())):
         return
-
-    def scanned() -> int:
-        return sum(each.scanned for build in builds.items() for each in backfill.progress(store, *build))
-
-    if done := scanned():
+    if done := sum(builds.values()):
         note(f"Resuming after {counted(done, 'item')}.")
     with terminal.progress("Backfilling", source.items * len(builds), done=done) as advance:
         apply.build(store, Pace(rate), advance)
-    note(f"Scanned {counted(scanned(), 'item')} of {source.name}.")
+    note(f"Scanned {counted(sum(_scanned(store, catalog).values()), 'item')} of {source.name}.")
 
 
 def _sweep(store: "DynamoStore", rate: int) -> None:
@@ -115,5 +131,7 @@ def _sweep(store: "DynamoStore", rate: int) -> None:
         if swept := apply.sweep_retired(store, Pace(rate), advance):
             note(f"Swept {counted(swept, 'retired generation')}.")
     if waiting := [each for each in store.catalog().generations if each.state == "retired"]:
-        minutes = (max(map(lifecycle.sweep_time, waiting)) - time.time()) // 60 + 1
-        note(f"In {minutes:.0f} minutes, apply can sweep {counted(len(waiting), 'retired generation')}.")
+        minutes = int(max(map(lifecycle.sweep_time, waiting)) - time.time()) // 60 + 1
+        note(
+            f"In {counted(minutes, 'minute')}, apply can sweep {counted(len(waiting), 'retired generation')}."
+        )

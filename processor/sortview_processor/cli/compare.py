@@ -151,7 +151,7 @@ def _print(comparison: "Comparison") -> None:
     terminal.table(report.HEADER, list(report.rows(comparison)), right=range(1, len(report.HEADER)))
     say()
     for text in (report.LEGEND, *report.method(comparison)):
-        _paragraph(text)
+        _paragraph(text, hanging="  ")
 
     _section(f"Timeline of {TICKET.key}, in one table with both a GSI and a projection")
     moments = [
@@ -174,7 +174,7 @@ def _print(comparison: "Comparison") -> None:
     )
 
     _section("projection-of-moves reconciles the two records of a key move")
-    for name, key in [*comparison.reconciled.records, *(("→ row", sk) for sk in comparison.reconciled.rows)]:
+    for name, key in comparison.reconciled.lines():
         say(f"  {name:<6}  {key}")
 
     _section("Verdict")

@@ -12,6 +12,9 @@ from sortview_processor.cli.listings import cell, spell_key
 from sortview_processor.diagnosis import KINDS, Kind
 from sortview_processor.inspection import Subject
 
+REMEMBERED_FAULTS = 500_000  # Bounds memory. Past it, a fault may be printed twice.
+_SORTS_LAST = " (missing or unreadable, so last)"
+
 
 class Findings:
     """Prints each fault once, and keeps count."""
@@ -24,7 +27,8 @@ class Findings:
         self.unmended = 0
 
     def add(self, subject: Subject) -> None:
-        keys = list(subject.keys.values())
+        if len(self._seen) > REMEMBERED_FAULTS:
+            self._seen.clear()
         for fault in subject.faults:
             if (seen := hash((subject.generation.number, subject.entity, fault))) in self._seen:
                 continue
@@ -32,12 +36,15 @@ class Findings:
             self._counts[fault.kind] += 1
             mended = self._repairing and fault.mendable
             self.unmended += not mended
-            name = subject.generation.name
+            name, keys = (
+                subject.generation.name,
+                [subject.keys[each] for each in fault.key_ids or subject.keys],
+            )
             if self._as_json:
                 found = {"projection": name, "kind": fault.kind, "keys": [plain({"M": key}) for key in keys]}
                 terminal.say_json(found | {"detail": fault.detail, "repaired": mended})
             else:
-                who = "; ".join(map(spell_key, keys)) or subject.entity
+                who = "; ".join(map(spell_key, keys)) or "(no source key)"
                 terminal.say(f"{fault.kind:<8}  {name}  {who}  {fault.detail}{'  (repaired)' * mended}")
 
     def summary(self) -> str:
@@ -67,14 +74,19 @@ def explain(table: Table, generations: list[Generation], key: Item, as_json: boo
             uncut.get(each) or partition_texts(each, fields) for each in placement.partitions if listed
         ]
         sort = {field: lookup(placement.item, field) for field in projection.encoders if listed}
+        last = [field for field, value in sort.items() if not (value and projection.encoders[field](value))]
         reason = placement.reason if image else "the source has no item with this key"
         if as_json:
             values = {field: value and plain(value) for field, value in sort.items()}
             answer = {"listed": listed, "reason": reason or None, "partitions": partitions, "sort": values}
-            terminal.say_json({"projection": generation.name, "key": plain({"M": key})} | answer)
+            terminal.say_json(
+                {"projection": generation.name, "key": plain({"M": key})} | answer | {"sorts_last": last}
+            )
         elif listed:
             places = ", ".join("/".join(values) or "the global list" for values in partitions)
-            by = ", ".join(f"{field}={cell(value)}" for field, value in sort.items())
+            by = ", ".join(
+                f"{field}={cell(value)}{_SORTS_LAST * (field in last)}" for field, value in sort.items()
+            )
             terminal.say(f"{generation.name}  {spell_key(key)}  belongs in {places}, by {by}")
         else:
             terminal.say(f"{generation.name}  {spell_key(key)}  is not listed: {reason}")

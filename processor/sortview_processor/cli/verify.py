@@ -1,6 +1,8 @@
 """`sortview verify`."""
 
 import json
+from collections.abc import Iterator
+from itertools import chain
 from typing import TYPE_CHECKING, Annotated
 
 import typer
@@ -41,18 +43,17 @@ def verify(
     Example:
       sortview verify --table Projections --key '{"PK": "TICKET#8842"}'
     """
-    from sortview.keys import key_id
     from sortview.table import Table
     from sortview_processor import verify
     from sortview_processor.cli.findings import Findings, explain
-    from sortview_processor.event_files import read_files
-    from sortview_processor.inspection import Subject, confirm
+    from sortview_processor.inspection import Subject
     from sortview_processor.scan import Pace
     from sortview_processor.store import DynamoStore
 
     store = DynamoStore(table)
     active = store.catalog().managed()
-    findings = Findings(as_json, repair)
+    ready, unbuilt = _choose(active, refreshing=bool(repair and (key or files)))
+    findings, pace, read = Findings(as_json, repair), Pace(rate), 0
 
     def report(subjects: list[Subject]) -> None:
         if repair:
@@ -60,38 +61,52 @@ def verify(
         for subject in subjects:
             findings.add(subject)
 
-    generations = _ready(active) if not (repair and (key or files)) else active
-    if key or files:
-        source = Table(active[0].source, store.client)
-        given = [_read_key(source, active[0], text) for text in key or ()]
-        keys = {key_id(each): each for each in given} | {
-            each.key_id: each.key for each in read_files(files or ())
-        }
-        subjects = verify.subjects_for(generations, list(keys.values()))
-        for each in given:
-            explain(store, generations, each, as_json)
-        report(confirm(store, subjects, settle))
-    else:
-        with terminal.progress("Verifying", None) as advance:
-            verify.verify_all(store, generations, report, Pace(rate), settle, advance)
-    terminal.note(findings.summary())
+    given = [_read_key(Table(active[0].source, store.client), active[0], text) for text in key or ()]
+    for each in given if ready else ():
+        explain(store, ready, each, as_json)
+    with terminal.progress("Verifying", None) as bar:
+
+        def advance(items: int) -> None:
+            nonlocal read
+            read += items
+            bar(items)
+
+        if key or files:
+            keys = chain(given, _keys_in(files or [], active[0].source))
+            verify.verify_keys(store, ready, keys, report, pace, settle, advance, unbuilt)
+            extent = terminal.counted(read, "key")
+        else:
+            verify.verify_all(store, ready, report, pace, settle, advance)
+            extent = f"{terminal.counted(read, 'item')} of both tables"
+    terminal.note(f"Read {extent}. {findings.summary()}")
     if findings.unmended:
         raise typer.Exit(1)
 
 
-def _ready(active: "list[Generation]") -> "list[Generation]":
-    """A building generation lacks rows by nature. Named keys are still repaired in it: it missed them too."""
+def _choose(active: "list[Generation]", refreshing: bool) -> "tuple[list[Generation], list[Generation]]":
+    """The generations to check, and the building ones in which to refresh the named keys."""
     ready = [generation for generation in active if generation.state == "ready"]
-    if not ready:
+    building = [generation for generation in active if generation.state == "building"]
+    if not ready and not refreshing:
         raise NotReadyError(
             "every projection is still building; verify once `sortview status` shows one ready"
         )
-    for generation in active:
-        if generation not in ready:
-            terminal.note(
-                f"note: generation {generation.number} of {generation.name} is building, and is not checked"
-            )
-    return ready
+    fate = "these keys are refreshed in it unchecked" if refreshing else "verify again once it is ready"
+    for generation in building:
+        terminal.note(f"note: generation {generation.number} of {generation.name} is building; {fate}")
+    return ready, building if refreshing else []
+
+
+def _keys_in(files: list[str], source: str) -> "Iterator[Item]":
+    """Another table's failure file would find nothing wrong here, and pass for mended."""
+    from sortview_processor.event_files import read_files
+
+    others = {source}
+    for record in read_files(files):
+        if (name := record.stream.partition(":table/")[2].partition("/")[0] or source) not in others:
+            others.add(name)
+            terminal.note(f"note: these are records of table {name}, but their keys are checked in {source}")
+        yield record.key
 
 
 def _read_key(source: "Table", generation: "Generation", text: str) -> "Item":

@@ -16,37 +16,40 @@ from sortview_processor.compare.timeline import LANES
 STATUS_COLOURS = {"open": "#6aa5dc", "pending": "#f0c05a", "solved": "#6dbf95"}
 STALE_COLOUR = "#c8372d"
 ABSENT_COLOUR = "#d5d9df"
-_PATH_COLOURS = ("#4b5565", "#c8372d", "#1f9d6b", "#2b6fc2", "#9a5fc7")
+_PATH_COLOURS = ("#4b5565", "#c5cad3", "#1f9d6b", "#2b6fc2", "#9a5fc7")
+_MODEL_COLOUR = "#e58a1f"
 _PART_COLOURS = ("#4b5565", "#1f9d6b", "#2b6fc2", "#9cc0ea")
-_FONT = "system-ui, sans-serif"
+_FONT = "Helvetica Neue, Arial, sans-serif"
+_MODEL_LANE = "GSI, modelled p99"
 _TAIL_MS = 100
 
 
 def timeline(comparison: Comparison) -> str:
     """A band of status for each lane, underlined wherever it differs from the base item."""
     moments, model = comparison.moments, comparison.model
-    lanes = [*LANES[:2], *(["GSI, modelled p99"] if model else []), LANES[2]]
+    lanes = [*LANES[:2], *([_MODEL_LANE] if model else []), LANES[2]]
+    heights = {lane: len(lanes) - index for index, lane in enumerate(lanes)}
     end = moments[-1].ms + _TAIL_MS
     bars: list[tuple[float, float, float, str, int]] = []  # Height, start, end, colour, thickness.
     for moment, (start, until) in zip(moments, pairwise([*(each.ms for each in moments), end]), strict=True):
         for lane, rows in zip(LANES, moment.shown, strict=True):
-            height = -lanes.index(lane)
+            height: float = heights[lane]
             colour = STATUS_COLOURS[rows[0].status] if rows else ABSENT_COLOUR
             bars.append((height, start, until, colour, 22))
             if rows != moment.shown[0]:
-                bars.append((height - 0.38, start, until, STALE_COLOUR, 5))
+                bars.append((height - 0.44, start, until, STALE_COLOUR, 5))
         if model and moment.written:
-            bars.append((-2, start, min(start + model.lag_ms(0.99), end), STALE_COLOUR, 5))
+            until = min(start + model.lag_ms(0.99), end)
+            bars.append((heights[_MODEL_LANE], start, until, STALE_COLOUR, 5))
     chart = pygal.XY(
-        **_settings([bar[3] for bar in bars], 1100, 205),
+        **_settings([bar[3] for bar in bars], 1100, 215),
         show_legend=False,
         show_dots=False,
-        show_y_guides=True,
         x_title="milliseconds",
-        range=(0.4 - len(lanes), 0.4),
+        range=(0.4, len(lanes) + 0.4),
         xrange=(0, end),
     )
-    chart.y_labels = [{"value": -index, "label": lane} for index, lane in enumerate(lanes)]
+    chart.y_labels = [{"value": height, "label": lane} for lane, height in heights.items()]
     for height, start, until, _, thickness in bars:
         chart.add(
             "", [(start, height), (until, height)], stroke_style={"width": thickness, "linecap": "butt"}
@@ -56,10 +59,11 @@ def timeline(comparison: Comparison) -> str:
 
 def lag(comparison: Comparison) -> str:
     chart = pygal.XY(
-        **_settings([*_PATH_COLOURS, _PATH_COLOURS[2]], 540, 290),
+        **_settings([*_PATH_COLOURS, _MODEL_COLOUR], 540, 290),
         show_dots=False,
         x_title="milliseconds after the write",
         range=(0, 100),
+        max_scale=8,
         legend_at_bottom_columns=3,
     )
     chart.y_labels = [{"value": share, "label": f"{share}%"} for share in range(0, 101, 25)]
@@ -102,6 +106,8 @@ def _settings(colours: Sequence[str], width: int, height: int) -> dict[str, Any]
         opacity=1,
         opacity_hover=1,
         stroke_opacity=1,
+        stroke_width="inherit",  # Otherwise it overrides each series' own width.
+        stroke_width_hover="inherit",
         font_family=_FONT,
         **{f"{text}_font_size": 12 for text in ("label", "major_label", "legend", "title")},
     )
@@ -110,7 +116,8 @@ def _settings(colours: Sequence[str], width: int, height: int) -> dict[str, Any]
         "width": width,
         "height": height,
         "js": [],  # By default it links a remote script.
-        "margin": 8,
+        "margin": 6,
+        "margin_bottom": 14,
         "legend_at_bottom": True,
         "truncate_label": -1,
         "truncate_legend": -1,

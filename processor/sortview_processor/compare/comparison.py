@@ -34,6 +34,9 @@ class Reconciled(NamedTuple):
     records: list[tuple[str, str]]  # Event name and source sort key.
     rows: list[str]  # Sort keys.
 
+    def lines(self) -> list[tuple[str, str]]:
+        return [*self.records, *(("→ row", sk) for sk in self.rows)]
+
 
 @dataclass(frozen=True)
 class Comparison:
@@ -71,7 +74,7 @@ def _paths(place: Place, tables: Mapping[str, Table], workload: Workload) -> dic
     def moved(name: str) -> Path:
         table = tables[name]
         write = partial(designs.guarded_move, table)
-        return Path(name, table, designs.moving_item, write, designs.table_view(table))
+        return Path(name, table, designs.moving_item, write, designs.table_view(table), records_per_change=2)
 
     def updated(name: str, layout: designs.Layout) -> Path:
         table = tables[name]

@@ -29,7 +29,7 @@ OF_MOVES = """
 parse = { SK = "STATUS#{status}#TICKET#{ticket}" }
 identity = ["ticket"]
 partition = "PK"
-sort = ["status", "ticket"]
+sort = ["status"]
 include = ["subject", "version"]
 """
 

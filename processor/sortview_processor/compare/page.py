@@ -13,7 +13,6 @@ from sortview_processor.compare.timeline import TICKET
 def page(comparison: Comparison) -> str:
     template = Template(files("sortview_processor.compare").joinpath("page.html").read_text("utf-8"))
     key = charts.STATUS_COLOURS | {"stale": charts.STALE_COLOUR}
-    reconciled = [*comparison.reconciled.records, *(("→ row", sk) for sk in comparison.reconciled.rows)]
     notes = [report.LEGEND, *report.method(comparison), report.shortfall(comparison)]
     return template.substitute(
         workload=escape(str(comparison.workload)),
@@ -32,7 +31,7 @@ def page(comparison: Comparison) -> str:
         notes="".join(f"<p>{escape(note)}</p>" for note in notes if note),
         conditions=_rows((result.path, result.key_condition) for result in comparison.results.values()),
         refusal=escape(comparison.refusal),
-        reconciled=_rows(reconciled),
+        reconciled=_rows(comparison.reconciled.lines()),
     )
 
 

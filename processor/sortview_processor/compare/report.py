@@ -21,17 +21,19 @@ def rows(comparison: Comparison) -> Iterator[list[str]]:
     """Under HEADER. The model has a row to itself, and shares no figure with a measurement."""
     for result in comparison.results.values():
         found = result.findings
-        counts = (found.reads, found.stale, found.missing, found.doubled, found.wrong_at_end)
+        counts = (found.missing, found.doubled, found.wrong_at_end)
         yield [
             result.path,
             *(_ms(found.lag_ms(share)) for share in _PERCENTILES.values()),
+            f"{found.reads:,}",
+            f"{found.stale:,} ({found.stale / found.reads:.0%})" if found.stale else "0",
             *(f"{count:,}" for count in counts),
             f"{result.write_units:.2f}",
             f"{result.dollars_per_million:.2f}",
         ]
         if result.path == "gsi" and (model := comparison.model):
             lags = [_ms(model.lag_ms(share)) for share in _PERCENTILES.values()]
-            yield [MODELLED, *lags, "", f"{model.stale_share(comparison.workload.rate):.0%}", *[""] * 5]
+            yield [MODELLED, *lags, "", f"({model.stale_share(comparison.workload.rate):.0%})", *[""] * 5]
 
 
 def _ms(lag: float | None) -> str:
@@ -102,15 +104,20 @@ def shortfall(comparison: Comparison) -> str:
 def verdict(comparison: Comparison) -> str:
     gsi, projection = comparison.results["gsi"], comparison.results["projection"]
     costs = f"{projection.write_units:.1f} write units a change against the GSI's {gsi.write_units:.1f}"
-    lag = f"showed a change after {_ms(projection.findings.lag_ms(0.5))} ms at the median"
+    median = projection.findings.lag_ms(0.5)
+    lag = f"showed a change after {_ms(median)} ms at the median"
     if failed := [each.path for each in (gsi, projection) if each.findings.wrong_at_end]:
         return f"No verdict: {' and '.join(failed)} had not caught up when the run ended."
+    slower = ""
+    if (model := comparison.model) and model.lag_ms(0.5) > (median or 0):
+        slower = f" The GSI as modelled, at {_ms(model.lag_ms(0.5))} ms, would be the less fresh."
     if projection.write_units < gsi.write_units:
         return (
             f"Here the projection writes less: folding hot tickets' changes brought it to {costs}. "
-            f"It {lag}, and its reads and Lambda are extra; pick the GSI if that matters more."
+            f"It {lag}, and its reads and Lambda are extra.{slower}"
         )
-    return f"For this listing, pick the GSI. The projection took {costs}, and {lag}."
+    pick = "Here the GSI writes less" if slower else "For this listing, pick the GSI"
+    return f"{pick}. The projection took {costs}, and {lag}.{slower}"
 
 
 def choices(comparison: Comparison) -> list[tuple[str, str]]:
@@ -130,7 +137,8 @@ def choices(comparison: Comparison) -> list[tuple[str, str]]:
         ),
         (
             "Never move a key in two writes:",
-            f"crashes injected between them ({unguarded.crashes}) "
-            f"left tickets lost or doubled for good ({unguarded.findings.wrong_at_end}).",
+            "a crash between them loses or doubles the ticket for good. "
+            f"Crashes injected here: {unguarded.crashes}. "
+            f"Tickets left wrong: {unguarded.findings.wrong_at_end}.",
         ),
     ]

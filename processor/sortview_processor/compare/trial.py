@@ -29,6 +29,7 @@ class Path(NamedTuple):
     write: Callable[[Change], None]
     view: View
     follower: Follower | None = None
+    records_per_change: int = 1
 
     @property
     def eventual(self) -> bool:
@@ -130,6 +131,9 @@ def run(path: Path, workload: Workload, advance: Callable[[int], object]) -> Res
             writes.append(_write(path, change))
             advance(1)
         took = max(time.monotonic() - began, workload.changes / workload.rate)
+        if follower := path.follower:  # A listing can be right before the last write is paid for.
+            expected = workload.tickets + workload.changes * path.records_per_change
+            loops.until(lambda: len(follower.records) >= expected)
         if path.eventual:  # Late is not wrong, until it is very late.
             loops.until(lambda: bool(reads) and not wrong(workload.start, writes, reads[-1].rows))
     read()

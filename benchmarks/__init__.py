@@ -1,0 +1,1 @@
+"""sortview beside hand-written consumers, under modelled latency. docs/performance.md gives the method."""

@@ -1,0 +1,1 @@
+"""The functions of template.yaml, other than the stream's own handler."""

@@ -1,0 +1,307 @@
+"""One schedule: rounds in which everything happens at once, each followed by a drain and the oracle."""
+
+from contextlib import ExitStack, contextmanager, suppress
+from unittest import mock
+
+import sortview
+import sortview.reader
+from sortview.catalog import owner
+from sortview.errors import SortviewError
+from sortview_processor import apply, handler, inspection, lifecycle, planner, verify
+from sortview_processor.scan import Pace
+from sortview_processor.store import DynamoStore
+from tests.simulation.dynamo import PROJECTIONS, SOURCE, Dynamo
+from tests.simulation.mapping import Mapping, Settings
+from tests.simulation.oracle import VIEWS, key_of, ticket_of
+from tests.simulation.promises import Promises, definition_of, plain_row
+from tests.simulation.scheduler import EPOCH, Broken, Killed, Scheduler, product_modules, virtual
+from tests.simulation.source import TEAMS, Source, Style, wire
+
+REAL_MAX_ACTIONS = 100
+DAY = 24 * 3600
+SETTLE = 10
+
+
+class Schedule:
+    def __init__(self, seed, trace=None):
+        scheduler = self.scheduler = Scheduler(seed, trace)
+        self.chance, self.pick = scheduler.chance, scheduler.random.choice
+        pick = self.pick
+        # A true fan-out is slow to run, so most schedules reach rule 10 by shrinking the transaction.
+        large = self.chance(0.005)
+        self.max_actions = REAL_MAX_ACTIONS if large else pick([3, 4, 6, REAL_MAX_ACTIONS])
+        self.dynamo = Dynamo(scheduler, self.max_actions)
+        self.seen = self.dynamo.seen
+        self.seen["large fan-out"] += large
+        style = Style(
+            tickets=1 if large else pick([1, 1, 2, 3, 5]),
+            moving=pick([0, 0.5, 1]),
+            stages=pick([2, 3, 12]),
+            members=160 if large else pick([2, 4]),
+            old_images=self.chance(0.75),
+        )
+        self.source = Source(scheduler, self.dynamo, style)
+        self.promises = Promises(scheduler, self.dynamo, self.source)
+        settings = Settings(
+            batch_size=pick([1, 3, 10]),
+            timeout=pick([3, 10, 60]),
+            lag=pick([0.1, 1, 5]),
+            duplicates=pick([0, 0.2, 0.6]),
+            discards=pick([0, 0, 0, 0.4]),
+        )
+        self.workers = pick([1, DynamoStore.workers])
+        self.mapping = Mapping(scheduler, self.seen, settings, self._store, self._discarded)
+        self.source.on_record = self.mapping.poll
+        self.wanted = self._choose_views()
+        self.failure_keys = []
+        self.tampered = False
+        scheduler.note(style, settings, f"actions={self.max_actions} workers={self.workers}")
+
+    def run(self):
+        source, scheduler = self.source, self.scheduler
+        source.switch_stream(self.chance(0.5))  # If it is on already, TRIM_HORIZON brings these writes.
+        self.mapping.paused_until = self.pick([0, 3, 20])
+        for _ in range(self.pick([0, 3, 8])):
+            source.write()
+        self.promises.settle()
+        if not source.stream:
+            source.switch_stream(True)
+        if self.chance(0.4):
+            self._settle()
+        self._round()
+        while self.chance(0.3):
+            scheduler.now += self.pick([10, 1100, 8 * DAY])
+            self._round()
+        if self.chance(0.3):  # A key that is wrongly held live shows only once the greater one has gone.
+            source.delete_some()
+            self._settle()
+        self._alone(self._verify_clean)
+        return self.seen
+
+    def _round(self):
+        dynamo, pick, draw = self.dynamo, self.pick, self.scheduler.random.random
+        dynamo.latency, dynamo.stalls = pick([0.02, 0.1, 0.5]), pick([0, 0.02, 0.08])
+        dynamo.fault_rate, dynamo.faults_left = pick([0, 0.05, 0.2]), 25
+        span = pick([1, 5, 20])
+        actors = [(self._write, 1)] * pick([3, 6, 12, 20]) + [
+            (self._apply, 0.1 if self.promises.catalog.revision else 1),
+            (self._apply, 0.1),
+            (self._redefine, 0.25),
+            (self._redefine, 0.05),
+            (self._read, 0.5),
+            (self._read, 0.3),
+            (self._verify_live, 0.15),
+            (self._tamper, 0.1),
+            (self._expire, 1),
+            (self._throttle, 0.05),
+            (self._restart_stream, 0.03),
+        ]
+        for actor, share in actors:
+            if self.chance(share):
+                self.scheduler.spawn(actor.__name__[1:], self._fallible(actor), draw() * span)
+        self.scheduler.run()
+        dynamo.calm()
+        self._settle()
+
+    def _fallible(self, actor):
+        """Under faults a command may stop with an error of ours, or be killed. Any other error is a crash."""
+
+        def run():
+            with suppress(SortviewError, Killed):
+                actor()
+
+        return run
+
+    def _alone(self, actor):
+        self.scheduler.spawn(actor.__name__[1:], actor)
+        self.scheduler.run()
+
+    def _settle(self):
+        self.scheduler.run()
+        self._alone(self._finish)
+        self.promises.settle()
+
+    def _finish(self):
+        """Do what an operator is told to, and no more: without an alarm there is no repair to hide a fault."""
+        store, catalog = self._store(), self.promises.catalog
+        if lifecycle.register(catalog, *self._target(), 0, prune=True)[0] != catalog or any(
+            each.state != "ready" for each in catalog.generations
+        ):
+            self._apply()
+        if self.tampered or (self.failure_keys and self.chance(0.5)):
+            self.seen["full repair"] += 1
+            generations = self.promises.catalog.active
+            verify.verify_all(store, generations, lambda found: verify.repair(store, found), Pace(0), SETTLE)
+        elif self.failure_keys:
+            self.seen["keyed repair"] += 1
+            subjects = verify.subjects_for(self.promises.catalog.active, self.failure_keys)
+            verify.repair(store, inspection.confirm(store, subjects, SETTLE))
+        self.tampered, self.failure_keys = False, []
+        if listings := self.promises.check_drained(self.wanted):
+            self.promises.settle()
+            self._read_through(*self.pick(listings), pause=0)
+
+    def _store(self):
+        store = DynamoStore(PROJECTIONS, self.dynamo)
+        store.workers = self.workers
+        return store
+
+    def _pace(self):
+        return Pace(self.pick([0, 0, 8]))  # Eight items a second is two a page.
+
+    def _choose_views(self):
+        views = {view.name: view for view in (self.pick(VIEWS) for _ in range(self.pick([1, 1, 1, 2])))}
+        return list(views.values())
+
+    def _target(self):
+        definitions = {view.name: definition_of(view) for view in self.wanted}
+        return definitions, lifecycle.Source(SOURCE, ("PK", "SK"), self.source.stream, 0, 0)
+
+    def _write(self):
+        self.source.write()
+
+    def _apply(self, rebuild=False):
+        if not self.source.stream:
+            return
+        store, (definitions, source) = self._store(), self._target()
+        apply.register(store, definitions, source, prune=True, rebuild=rebuild)
+        apply.build(store, self._pace())
+        apply.check_served(store.catalog(), definitions)
+        apply.sweep_retired(store, Pace(0))
+
+    def _redefine(self):
+        self.seen["redefinition"] += 1
+        name = self.wanted[0].name
+        self.wanted = self.pick([self._choose_views(), [self.pick([v for v in VIEWS if v.name == name])]])
+        self._apply(rebuild=self.chance(0.5))
+        if self.chance(0.3):
+            self.scheduler.sleep(1100)  # Long enough to sweep, perhaps under a slow reader.
+            self._apply()
+
+    def _restart_stream(self):
+        self.seen["new stream"] += 1
+        self.source.switch_stream(False)
+        self.scheduler.sleep(self.scheduler.random.random())
+        self.source.switch_stream(True)
+        self._apply()
+
+    def _read(self):
+        view = self.pick(self.wanted)
+        partitions = [*view.listings(self.source.items), *TEAMS[:1]]
+        self._read_through(view.name, self.pick(partitions), self.pick([0, 1, 6, 1300]))
+
+    def _read_through(self, name, partition, pause):
+        """A whole listing, by cursors or by one iterator, with a pause after each part."""
+        listing, reverse = sortview.open(PROJECTIONS, name, client=self.dynamo), self.chance(0.3)
+        self.scheduler.sleep(self.pick([0, pause]))
+        if self.chance(0.5):
+            calls, rows = [[]], listing.iterate(partition, reverse=reverse)
+            self.scheduler.sleep(pause)
+            calls[0] += rows
+        else:
+            limit = self.pick([1, 2, None])
+            page = listing.query(partition, reverse=reverse, limit=limit)
+            calls = [page.items]
+            while page.cursor:
+                self.scheduler.sleep(pause)
+                page = listing.query(partition, reverse=reverse, limit=limit, cursor=page.cursor)
+                calls.append(page.items)
+        self.promises.check_read(self.scheduler.process.queried, calls, reverse)
+
+    def _verify_live(self):
+        store, started, repairs = self._store(), self.scheduler.now, self.chance(0.7)
+        settle = self.pick([0, SETTLE])  # With none, a repair races the stream over what is merely late.
+
+        def report(subjects):
+            for subject in subjects:
+                self.promises.check_report(subject, started, settle)
+            if repairs:
+                self.seen["live repair"] += bool(subjects)
+                verify.repair(store, subjects)
+
+        if ready := [generation for generation in store.catalog().active if generation.state == "ready"]:
+            verify.verify_all(store, ready, report, self._pace(), settle)
+
+    def _verify_clean(self):
+        def report(subjects):
+            if faults := [fault for subject in subjects for fault in subject.faults if fault.mendable]:
+                raise Broken("verify is clean", faults)
+
+        verify.verify_all(self._store(), self.promises.catalog.active, report, Pace(0), SETTLE)
+
+    def _discarded(self, versions):
+        keys = [wire({"PK": version.key[0], "SK": version.key[1]}) for version in versions]
+        self.promises.lost.update(ticket_of(version.key) for version in versions)
+        self.failure_keys += keys
+
+        def _refresh():
+            store = self._store()
+            verify.refresh(store, store.catalog().active, keys, self.scheduler.now + 60).check()
+            self.seen["refresh"] += 1
+            for key in keys:
+                self.failure_keys.remove(key)
+
+        if self.chance(0.6):
+            self.scheduler.spawn("refresh", self._fallible(_refresh), self.scheduler.random.random() * 5)
+
+    def _throttle(self):
+        self.dynamo.throttled_until = self.scheduler.now + self.pick([2, 15])
+
+    def _expire(self):
+        table = self.promises.table
+        for address in table.addresses():
+            expires = table.get(address).get("expires")
+            if expires and int(expires["N"]) < EPOCH + self.scheduler.now and self.chance(0.8):
+                self.seen["expiry"] += 1
+                self.scheduler.note("expires", *address)
+                table.set(address, None)
+
+    def _tamper(self):
+        """Someone edits the projection table by hand."""
+        table = self.promises.table
+        if not (rows := [address for address in table.addresses() if address[0].startswith("row#")]):
+            return
+        row = table.get(address := self.pick(rows))
+        self.promises.damaged.add((owner(address[0])[1], ticket_of(key_of(plain_row(row)))))
+        self.tampered = True
+        self.seen["tampering"] += 1
+        self.scheduler.note(how := self.pick(["deletes", "alters", "restores"]), *address)
+        if how == "restores":
+            self.scheduler.sleep(self.pick([1, 10]))
+        elif how == "alters":
+            item = row["item"]["M"] | {"extra": {"S": "by hand"}}
+            row = row | {"item": {"M": item}}
+        table.set(address, None if how == "deletes" else row)
+
+
+class _Silent:
+    def __getattr__(self, name):
+        return lambda *given, **named: None
+
+
+@contextmanager
+def simulator():
+    """Yields a function that runs the schedule of a seed, and returns a count of what happened in it."""
+    running = None
+    limited = [module for module in product_modules() if hasattr(module, "MAX_ACTIONS")]
+    assert planner in limited
+
+    def run(seed, trace=None):
+        nonlocal running
+        running = Schedule(seed, trace)
+        for module in limited:
+            module.MAX_ACTIONS = running.max_actions
+        try:
+            return running.run()
+        except Broken:
+            raise
+        except Exception as error:
+            raise Broken("no crash", repr(error)) from error
+
+    with virtual(lambda: running.scheduler), ExitStack() as stack:
+        for module in limited:
+            stack.enter_context(mock.patch.object(module, "MAX_ACTIONS", module.MAX_ACTIONS))
+        edges = {"logger": _Silent(), "metrics": _Silent()}
+        edges["projection_store"] = lambda: running.scheduler.process.store
+        stack.enter_context(mock.patch.multiple(handler, **edges))
+        yield run
