@@ -211,7 +211,7 @@ Resources:
     Type: AWS::Serverless::Function
     Metadata: {BuildMethod: makefile, ContextPath: ., WorkingDirectory: ., ProjectRootDirectory: projections}
     Properties:
-      Handler: sortview_processor.stack.repair.handler
+      Handler: sortview_processor.stack.self_repair.handler
       Role: !GetAtt RepairRole.Arn
       Timeout: 600
       Environment:

@@ -28,7 +28,10 @@ def _race(bench, workload, *, per_record=False, runs=5):
 
         return lambda: consume(event), checked
 
-    with redirect_stdout(io.StringIO()), mock.patch.object(handler, "projection_store", lambda: tables.store):
+    with (
+        redirect_stdout(io.StringIO()),
+        mock.patch.object(handler, "projection_store", return_value=tables.store),
+    ):
         ours, writer = bench.race(
             contender(lambda event: handler.handler(event, context), tables.check_ours),
             contender(tables.theirs.batch_writer, tables.check_theirs),
@@ -45,7 +48,13 @@ def _row(work, ours, writer, per_record, *targets):
     def beside(theirs):
         return f"{spell(theirs.seconds)} ({theirs.seconds / ours.seconds:.1f}×)" if theirs else ""
 
-    cells = (spell(ours.seconds), spell(ours.cpu), f"{ours.write_units:,}", beside(writer), beside(per_record))
+    cells = (
+        spell(ours.seconds),
+        spell(ours.cpu),
+        f"{ours.write_units:,}",
+        beside(writer),
+        beside(per_record),
+    )
     return dict(zip(COLUMNS, (work, *cells, "; ".join(targets)), strict=True))
 
 

@@ -119,7 +119,7 @@ def verdict(target, met):
 
 
 def comparison(work, ours, baseline="", theirs=None, *, faster=None, within=None):
-    """A row that sets two times side by side. The target is to be `faster` times as fast, or `within` as long."""
+    """Two times side by side. The target is to be `faster` times as fast, or `within` times as long."""
     row = {"Work": work, "sortview": spell(ours)}
     if theirs is not None:
         ratio = f"{theirs / ours:.1f}× as fast" if faster else f"{ours / theirs:.2f}× as long"

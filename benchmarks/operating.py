@@ -55,7 +55,7 @@ def _verify(bench, count, runs):
 
     def run():
         faults, scanned = [], []
-        verify_all(store, store.catalog().managed(), faults.extend, Pace(0), advance=scanned.append)
+        verify_all(store, store.catalog().managed(), faults.extend, Pace(0), 10, scanned.append)
         return faults, sum(scanned)
 
     def check(result):

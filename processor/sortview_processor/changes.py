@@ -4,6 +4,7 @@ from collections.abc import Iterable
 from typing import NamedTuple
 
 from sortview.catalog import Generation
+from sortview.errors import RecordError
 from sortview.keys import key_id
 from sortview.rows import DELETED, Placement
 from sortview.values import Item
@@ -119,6 +120,12 @@ def from_scan(generation: Generation, items: Iterable[Item]) -> list[Job]:
 def from_keys(generation: Generation, keys: Iterable[Item]) -> list[Job]:
     """Rule 7: keys to refresh from the source."""
     distinct = {key_id(key): key for key in keys}
+    for key in distinct.values():
+        if key.keys() != set(generation.key_names):
+            raise RecordError(
+                f"a key has {', '.join(key)}, but table {generation.source} is keyed by "
+                f"{', '.join(generation.key_names)}; use records of that table"
+            )
     return _group(
         generation,
         [

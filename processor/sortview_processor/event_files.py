@@ -14,6 +14,9 @@ from sortview.errors import RecordError
 from sortview_processor.json_stream import JsonStream
 from sortview_processor.records import Record, read_record
 
+FAILURE_PREFIX = "aws/lambda/"
+"""Where Lambda puts failure documents in its bucket."""
+
 _OPENS_CONTAINER = re.compile(r'\[|\{\s*"Records"\s*:\s*\[')
 _PROGRESS_EVERY = 2_000
 

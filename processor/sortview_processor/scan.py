@@ -9,7 +9,6 @@ from typing import TypeVar
 from sortview.table import Table
 from sortview.values import Item, read_item
 
-DEFAULT_RATE = 500
 PAGE_ITEMS = 1_000
 PARALLEL_SEGMENTS = 4
 

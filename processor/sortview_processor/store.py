@@ -142,8 +142,9 @@ class DynamoStore(Table):
 
     def check_ours(self) -> None:
         """Refuse a table that holds items but no catalog: it is somebody's data."""
-        has_items = self.call("scan", Limit=1, ConsistentRead=True)["Items"]
-        if not self.catalog().revision and has_items:
+        if self.catalog().revision or not self.call("scan", Limit=1, ConsistentRead=True)["Items"]:
+            return
+        if not self.catalog().revision:  # Asked again: the item may be another `apply`'s new catalog.
             raise CatalogError(
                 f"table {self.name} holds items that sortview did not write; name a new or empty table"
             )

@@ -1,20 +1,17 @@
-"""Finding drift between source and projection, and mending it while writes go on."""
+"""Finding drift between source and projection."""
 
-import secrets
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from itertools import islice
-from math import inf
 
-from sortview import ledger
 from sortview.catalog import Generation, owner
-from sortview.errors import CatalogError, NotReadyError, RecordError
+from sortview.errors import CatalogError, NotReadyError
 from sortview.keys import ENTITY_BYTES, clip, key_id
 from sortview.table import Table
 from sortview.values import Item
-from sortview_processor.changes import Change, Job, from_keys, from_scan
-from sortview_processor.commit import Outcome, commit
+from sortview_processor.changes import Job, from_keys, from_scan
 from sortview_processor.diagnosis import DAMAGED, is_key_of, is_recorded, sound_entry
 from sortview_processor.inspection import Subject, confirm, examine, read_entries
+from sortview_processor.repair import refresh
 from sortview_processor.scan import PARALLEL_SEGMENTS, Pace, drain, scan_segment
 from sortview_processor.store import DynamoStore
 
@@ -151,48 +148,7 @@ def _owner_of_row(generation: Generation, partition: str, row: Item) -> Subject:
 
 
 def subjects_for(generations: Iterable[Generation], keys: Sequence[Item]) -> list[Subject]:
-    return [_subject(job) for job in _jobs_for(generations, keys)]
-
-
-def refresh(
-    store: DynamoStore, generations: Iterable[Generation], keys: Sequence[Item], deadline: float = inf
-) -> Outcome:
-    """Bring these keys' rows in line with the source without looking first: for a batch given up on."""
-    return commit(store, _jobs_for(generations, keys), deadline)
-
-
-def repair(store: DynamoStore, subjects: Iterable[Subject]) -> None:
-    """Rule 7. Nothing seen earlier is trusted: the repair reads the ledger and the source again."""
-    jobs = []
-    for each in subjects:
-        if DAMAGED in each.faults:
-            _clear_entry(store, *each.address)
-        if any(fault.mendable for fault in each.faults):
-            changes = [Change(key, name, None, None) for name, key in each.keys.items()]
-            jobs.append(Job(*each.address, changes, repair=True, strays=frozenset(each.strays)))
-    commit(store, jobs).check()
-
-
-def _clear_entry(store: DynamoStore, generation: Generation, entity: str) -> None:
-    """Replace a damaged entry by an empty one, unless another repair has got there first."""
-    key = generation.ledger_key(entity)
-    for item in store.get([key]):
-        if sound_entry(generation, entity, item) is None:
-            empty = ledger.to_attributes(ledger.NO_ENTRY._replace(rev=secrets.token_urlsafe(12)))
-            store.put_if(key | empty, "attribute_not_exists(rev) OR rev = :was", item.get("rev", {"S": ""}))
-
-
-def _jobs_for(generations: Iterable[Generation], keys: Sequence[Item]) -> list[Job]:
-    jobs = []
-    for generation in generations:
-        for key in keys:
-            if key.keys() != set(generation.key_names):
-                raise RecordError(
-                    f"a key has {', '.join(key)}, but table {generation.source} is keyed by "
-                    f"{', '.join(generation.key_names)}; use records of that table"
-                )
-        jobs += from_keys(generation, keys)
-    return jobs
+    return [_subject(job) for generation in generations for job in from_keys(generation, keys)]
 
 
 def _subject(job: Job) -> Subject:

@@ -98,7 +98,8 @@ def _number(text: str, descending: bool) -> str:
 
 def _stored(value: Value, limit: int, descending: bool) -> str | None:
     """A scalar by its own type. The tags put numbers before text, binary and booleans."""
-    if (text := value.get("S")) is not None:
+    text: str | None = value.get("S")
+    if text is not None:
         if not descending and len(text) <= limit and _PLAIN(text):
             return ":" + text
         head, rest = _cut(text, limit)

@@ -125,7 +125,24 @@ def test_an_endless_value_is_refused_without_reading_it_all():
 
 
 words = st.sampled_from(
-    ["Records", "dynamodb", "Keys", "NewImage", "OldImage", "SequenceNumber", "eventName", "payload", "S", "N", "B", "M", "L", "SS", "NS", "1"]
+    [
+        "Records",
+        "dynamodb",
+        "Keys",
+        "NewImage",
+        "OldImage",
+        "SequenceNumber",
+        "eventName",
+        "payload",
+        "S",
+        "N",
+        "B",
+        "M",
+        "L",
+        "SS",
+        "NS",
+        "1",
+    ]
 )
 documents = st.recursive(
     st.none() | st.booleans() | st.integers() | st.floats() | words,

@@ -31,8 +31,9 @@ def one(**attributes):
 
 
 WIDE = '[wide]\npartition = ["a", "b", "c"]\nsort = "PK"'
+THOUSAND = list(range(1000))
 CASES = {
-    "a billion rows": (WIDE, lambda: one(**dict.fromkeys("abc", list(range(1000)))), 0, "1,000,000,000 rows"),
+    "a billion rows": (WIDE, lambda: one(a=THOUSAND, b=THOUSAND, c=THOUSAND), 0, "1,000,000,000 rows"),
     "a 10 MB row": (desk.TICKETS, lambda: one(subject="x" * 10_000_000), 0, "the limit is 409,600"),
     "a 40 MB record": (desk.TICKETS, lambda: one(subject="x" * 40_000_000), 2, "over 16,000,000 characters"),
     "deep nesting": (
@@ -69,7 +70,7 @@ def test_the_largest_batch_that_lambda_sends_fits_the_functions_memory(site, mon
     assert len(event) > 6_000_000
     (path := site.folder / "event.json").write_text(event)
     monkeypatch.setenv("SORTVIEW_TABLE", site.table)
-    code = "import json, sys, sortview_processor.handler as h; print(h.handler(json.load(open(sys.argv[1])), None))"
-    run = capped(sys.executable, "-c", code, path)
+    imports = "import json, sys; from sortview_processor.handler import handler"
+    run = capped(sys.executable, "-c", f"{imports}; print(handler(json.load(open(sys.argv[1])), None))", path)
     assert run.stdout.endswith("{'batchItemFailures': []}\n"), run.stderr
     assert len(site.listing("tickets", "49")) == 200

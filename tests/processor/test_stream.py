@@ -23,9 +23,8 @@ class Stream:
         return {"StreamDescription": page | ({} if name == names[-1] else {"LastEvaluatedShardId": name})}
 
     def get_shard_iterator(self, StreamArn, ShardId, ShardIteratorType, SequenceNumber=None):
-        return {
-            "ShardIterator": f"{ShardId} {self.shards[ShardId][1].index(SequenceNumber) + 1 if SequenceNumber else 0}"
-        }
+        start = self.shards[ShardId][1].index(SequenceNumber) + 1 if SequenceNumber else 0
+        return {"ShardIterator": f"{ShardId} {start}"}
 
     def get_records(self, ShardIterator):
         if code := self.errors.pop(ShardIterator, None):

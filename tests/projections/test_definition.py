@@ -71,7 +71,12 @@ def test_a_byte_order_mark_and_crlf_change_nothing(tmp_path):
 
 def test_respelling_a_definition_is_not_a_change():
     short = 'partition = "a"\nsort = "b"\nwhere = { s = "x", n = 1.50 }\ninclude = ["y", "x"]'
-    long = 'include = ["x", "y"]\nwhere = { n = [1.5], s = ["x"] }\npartition = ["a"]\nsort = [{ by = "b", descending = false }]'
+    long = """
+        include = ["x", "y"]
+        where = { n = [1.5], s = ["x"] }
+        partition = ["a"]
+        sort = [{ by = "b", descending = false }]
+    """
     assert (
         parse_definitions(f"[p]\n{short}")["p"].to_text() == parse_definitions(f"[p]\n{long}")["p"].to_text()
     )

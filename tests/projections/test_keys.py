@@ -104,12 +104,12 @@ def test_unranked_values_follow_ranked_ones_and_missing_is_last(descending, expe
     def position(value):
         return part(value, descending, rank=["open", "pending"])
 
-    assert sorted(reversed(expected), key=position) == expected
+    assert sorted(expected[::-1], key=position) == expected
 
 
 def test_900_sorts_before_2800_as_a_number_even_when_stored_as_text():
     values = [Decimal(-1), "0900", "2800", Decimal(2801), "1e9", "soon"]
-    assert sorted(reversed(values), key=lambda value: part(value, kind="number")) == values
+    assert sorted(values[::-1], key=lambda value: part(value, kind="number")) == values
 
 
 moments = st.datetimes(datetime(1974, 1, 1), datetime(2999, 1, 1), timezones=st.just(UTC))

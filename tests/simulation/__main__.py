@@ -52,7 +52,9 @@ def main():
             for failure in failures:
                 print(failure, flush=True)
             if done % PROGRESS_EVERY == 0:
-                print(f"{done:,} done, {failed:,} failed, {time.monotonic() - started:.0f} s", file=sys.stderr)
+                print(
+                    f"{done:,} done, {failed:,} failed, {time.monotonic() - started:.0f} s", file=sys.stderr
+                )
     print(", ".join(f"{event} {count:,}" for event, count in sorted(seen.items())))
     print(f"{done:,} schedules (seeds {seeds[0]} to {seeds[-1]}), {failed:,} failed")
     return int(failed > 0)

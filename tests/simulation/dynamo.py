@@ -1,4 +1,4 @@
-"""A stand-in for the low-level DynamoDB client. Each call takes virtual time, and may go wrong as AWS's can."""
+"""A stand-in for the DynamoDB client. Each call takes virtual time, and may go wrong as AWS's can."""
 
 import re
 from collections import Counter
@@ -208,7 +208,9 @@ class Dynamo:
             if set(codes) != {"None"}:
                 self.scheduler.note("cancelled", *codes)
                 reasons = [{"Code": code} for code in codes]
-                raise _error("TransactionCanceledException", "TransactWriteItems", CancellationReasons=reasons)
+                raise _error(
+                    "TransactionCanceledException", "TransactWriteItems", CancellationReasons=reasons
+                )
             self.seen["commit"] += 1
             self._write(table, [(at, each.get("Item")) for at, each in zip(addresses, actions, strict=True)])
             return {}
@@ -223,7 +225,9 @@ class Dynamo:
         self.scheduler.note("page", *served)
         reply = {"Items": [item for address in served if (item := table.get(address, ConsistentRead))]}
         if len(served) == Limit:
-            reply["LastEvaluatedKey"] = {n: {"S": v} for n, v in zip(table.key_names, served[-1], strict=True)}
+            reply["LastEvaluatedKey"] = {
+                n: {"S": v} for n, v in zip(table.key_names, served[-1], strict=True)
+            }
         return reply
 
     def scan(self, TableName, Segment=0, TotalSegments=1, ExclusiveStartKey=None, **options):

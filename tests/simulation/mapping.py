@@ -88,7 +88,9 @@ class Mapping:
     def _start(self, name, batch, after):
         scheduler = self.scheduler
         process = Process(name, scheduler.now + after + self.settings.timeout, batch=batch)
-        context = SimpleNamespace(get_remaining_time_in_millis=lambda: (process.dies_at - scheduler.now) * 1e3)
+        context = SimpleNamespace(
+            get_remaining_time_in_millis=lambda: (process.dies_at - scheduler.now) * 1e3
+        )
 
         def run():
             process.store = self._warm.pop() if self._warm else self.new_store()

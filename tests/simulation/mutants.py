@@ -1,2 +1,2 @@
-MUTANTS={}
-mutated=None
+MUTANTS = {}
+mutated = None

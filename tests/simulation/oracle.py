@@ -60,7 +60,10 @@ VIEWS = [
         "board",
         """where = { status = { not = "closed" } }
         partition = "team"
-        sort = [{ by = "status", rank = ["solved", "open", "pending"] }, { by = "priority", descending = true }]
+        sort = [
+          { by = "status", rank = ["solved", "open", "pending"] },
+          { by = "priority", descending = true },
+        ]
         include = ["subject"]""",
         lambda item: [item["team"]] if item["status"] != "closed" else [],
         lambda row: (["solved", "open", "pending"].index(row["status"]), _highest_first(row)),

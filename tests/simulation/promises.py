@@ -83,16 +83,15 @@ class Promises:
         rows = [row for row in stored if view.entity(key_of(row)) == entity]
         if len(rows) > 1:
             raise Broken("never twice", f"{pk} holds {rows}")
-        if not any(each.number == number and each.state != "retired" for each in self.catalog.generations):
-            if not rows:  # It may be the sweep. A reader that misses the row fails its own check.
-                return
+        if not rows and all(each.number != number for each in self.catalog.active):
+            return  # It may be the sweep. A reader that misses the row fails its own check.
         row = rows[0] if rows else None
         history = self.source.history[key_of(row) if row else key]
         if len(self._keys(view, entity)) > 1:
             if row and not any(view.rows(version.item).get(partition) == row for version in history):
                 raise Broken("no invented row", f"{pk} holds {row}")
             return
-        # The key stays put. What the stream alone wrote is a record of its batch, and nothing goes back past it.
+        # The key stays put. What the stream alone wrote is a record of its batch; nothing goes back past it.
         process, floor = self.scheduler.process, self._floors.get((pk, entity), 0)
         streamed = process.batch and not process.read_source
         for version in (each for each in process.batch if each.key == key) if streamed else history:
@@ -125,7 +124,9 @@ class Promises:
     def _unchanged(self, view, key, partition):
         """Whether a key has made the same claim on a partition ever since the listings were last settled."""
         since = [view.rows(version.item) for version in self.source.history[key][self._settled.get(key, 0) :]]
-        return all((bool(rows), rows.get(partition)) == (bool(since[0]), since[0].get(partition)) for rows in since)
+        return all(
+            (bool(rows), rows.get(partition)) == (bool(since[0]), since[0].get(partition)) for rows in since
+        )
 
     def check_report(self, subject, started, settle):
         """Late is not wrong: a fault needs damage, a lost record, or a lag as long as the settling time."""
@@ -170,6 +171,10 @@ class Promises:
                 stored[number, partition] = sorted(map(plain_row, items.values()), key=key_of)
         for place in sorted(expected.keys() | stored.keys()):
             if stored.get(place) != expected.get(place):
-                raise Broken("equals the source", f"{place} holds {stored.get(place)}, not {expected.get(place)}")
+                raise Broken(
+                    "equals the source", f"{place} holds {stored.get(place)}, not {expected.get(place)}"
+                )
         self.seen["rejection"] += any(partition == REJECTED for _, partition in expected)
-        return [(self.views[number].name, partition) for number, partition in expected if partition != REJECTED]
+        return [
+            (self.views[number].name, partition) for number, partition in expected if partition != REJECTED
+        ]

@@ -7,7 +7,7 @@ import sortview
 import sortview.reader
 from sortview.catalog import owner
 from sortview.errors import SortviewError
-from sortview_processor import apply, handler, inspection, lifecycle, planner, verify
+from sortview_processor import apply, handler, inspection, lifecycle, planner, repair, verify
 from sortview_processor.scan import Pace
 from sortview_processor.store import DynamoStore
 from tests.simulation.dynamo import PROJECTIONS, SOURCE, Dynamo
@@ -122,7 +122,7 @@ class Schedule:
         self.promises.settle()
 
     def _finish(self):
-        """Do what an operator is told to, and no more: without an alarm there is no repair to hide a fault."""
+        """Do only what an operator is told to: without an alarm there is no repair to hide a fault."""
         store, catalog = self._store(), self.promises.catalog
         if lifecycle.register(catalog, *self._target(), 0, prune=True)[0] != catalog or any(
             each.state != "ready" for each in catalog.generations
@@ -131,11 +131,11 @@ class Schedule:
         if self.tampered or (self.failure_keys and self.chance(0.5)):
             self.seen["full repair"] += 1
             generations = self.promises.catalog.active
-            verify.verify_all(store, generations, lambda found: verify.repair(store, found), Pace(0), SETTLE)
+            verify.verify_all(store, generations, lambda found: repair.repair(store, found), Pace(0), SETTLE)
         elif self.failure_keys:
             self.seen["keyed repair"] += 1
             subjects = verify.subjects_for(self.promises.catalog.active, self.failure_keys)
-            verify.repair(store, inspection.confirm(store, subjects, SETTLE))
+            repair.repair(store, inspection.confirm(store, subjects, SETTLE))
         self.tampered, self.failure_keys = False, []
         if listings := self.promises.check_drained(self.wanted):
             self.promises.settle()
@@ -217,7 +217,7 @@ class Schedule:
                 self.promises.check_report(subject, started, settle)
             if repairs:
                 self.seen["live repair"] += bool(subjects)
-                verify.repair(store, subjects)
+                repair.repair(store, subjects)
 
         if ready := [generation for generation in store.catalog().active if generation.state == "ready"]:
             verify.verify_all(store, ready, report, self._pace(), settle)
@@ -236,7 +236,7 @@ class Schedule:
 
         def _refresh():
             store = self._store()
-            verify.refresh(store, store.catalog().active, keys, self.scheduler.now + 60).check()
+            repair.refresh(store, store.catalog().active, keys, self.scheduler.now + 60).check()
             self.seen["refresh"] += 1
             for key in keys:
                 self.failure_keys.remove(key)

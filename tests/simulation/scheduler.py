@@ -1,4 +1,4 @@
-"""Virtual time. Actors are greenlets, and one runs until it sleeps, so a seed fixes the whole interleaving."""
+"""Virtual time. Actors are greenlets, each running until it sleeps, so a seed fixes the interleaving."""
 
 import random
 import secrets

@@ -159,7 +159,9 @@ class Source:
             for half in halves:
                 self._put(*half)
         else:
-            attribute = self.random.choice(["status"] * 3 + ["priority", "team", "members", "subject", "note"])
+            attribute = self.random.choice(
+                ["status"] * 3 + ["priority", "team", "members", "subject", "note"]
+            )
             self._put(key, self._changed(old, attribute))
 
     def delete_some(self):

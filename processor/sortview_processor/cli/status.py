@@ -17,7 +17,7 @@ def status(table: options.Table, as_json: options.Json = False) -> None:
       sortview status --table Projections
     """
     from sortview.table import Table
-    from sortview_processor.status import checks
+    from sortview_processor.status.survey import checks
 
     found = list(checks(Table(table)))
     if as_json:

@@ -47,6 +47,7 @@ def verify(
     from sortview_processor import verify
     from sortview_processor.cli.findings import Findings, explain
     from sortview_processor.inspection import Subject
+    from sortview_processor.repair import repair as mend
     from sortview_processor.scan import Pace
     from sortview_processor.store import DynamoStore
 
@@ -57,7 +58,7 @@ def verify(
 
     def report(subjects: list[Subject]) -> None:
         if repair:
-            verify.repair(store, subjects)
+            mend(store, subjects)
         for subject in subjects:
             findings.add(subject)
 

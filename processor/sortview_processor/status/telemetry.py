@@ -7,10 +7,10 @@ from botocore.parsers import ResponseParserError
 
 from sortview import aws
 from sortview.errors import AwsError
+from sortview_processor.event_files import FAILURE_PREFIX
 
 STREAM_SECONDS = 24 * 3600
 PERIOD_SECONDS = 60
-FAILURE_PREFIX = "aws/lambda/"
 
 Series = dict[float, float]
 """A metric's value in each minute that has one, by the minute's start."""

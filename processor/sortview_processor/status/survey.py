@@ -1,4 +1,4 @@
-"""The health of a projection table, from what AWS already records. The handler writes no heartbeat."""
+"""Making every check of `status`, each from whatever can be seen."""
 
 import time
 from collections.abc import Iterator, Sequence
@@ -8,11 +8,12 @@ from sortview.errors import AwsError, SortviewError
 from sortview.rows import REJECTED
 from sortview.table import Table
 from sortview.values import Item, as_text, plain
-from sortview_processor import backfill, lifecycle, status_checks, status_sources
+from sortview_processor import backfill, lifecycle
 from sortview_processor.lifecycle import Source
 from sortview_processor.source import describe_source
-from sortview_processor.status_checks import Check, duration, unknown
-from sortview_processor.status_sources import Consumer, Unseen, unseen
+from sortview_processor.status import telemetry, verdicts
+from sortview_processor.status.telemetry import Consumer, Unseen, unseen
+from sortview_processor.status.verdicts import Check, duration, unknown
 
 COUNTED_REJECTIONS = 1_000
 
@@ -23,7 +24,7 @@ def checks(table: Table) -> Iterator[Check]:
     generations = [each for each in catalog.generations if each.source] or catalog.managed()
     source, stream = _source(table, generations[-1].source, catalog.active)
     for name in dict.fromkeys(each.name for each in generations):
-        yield status_checks.served([each for each in generations if each.name == name])
+        yield verdicts.served([each for each in generations if each.name == name])
         if generation := catalog.find(name, "building"):
             yield _build(table, generation, source.items if source else 0)
     yield stream
@@ -39,7 +40,7 @@ def _source(table: Table, name: str, active: Sequence[Generation]) -> tuple[Sour
         if isinstance(error, AwsError) and error.code != "ResourceNotFoundException":
             return None, unknown("stream", unseen(error, f"dynamodb:DescribeTable on {name}"))
         return None, Check("stream", "problem", "off", str(error))
-    return source, status_checks.stream(active, source.stream)
+    return source, verdicts.stream(active, source.stream)
 
 
 def _build(table: Table, generation: Generation, items: int) -> Check:
@@ -47,15 +48,15 @@ def _build(table: Table, generation: Generation, items: int) -> Check:
         segments = backfill.progress(table, generation.build, generation.segments)
     except AwsError as error:
         return unknown("build", unseen(error, "dynamodb:BatchGetItem"), projection=generation.name)
-    return status_checks.building(generation, segments, items)
+    return verdicts.building(generation, segments, items)
 
 
 def _delivery(table: str, generations: Sequence[Generation], stream: str, now: float) -> list[Check]:
     """Consumer, lag and failed batches. The last two can be found only through the first."""
     try:
-        found = status_sources.consumers(stream, table)
+        found = telemetry.consumers(stream, table)
         consumer = min(found, key=lambda each: (not each.running, bool(each.doubt)), default=None)
-        check = status_checks.consuming(consumer)
+        check = verdicts.consuming(consumer)
     except Unseen as why:
         consumer, check = None, unknown("consumer", why)
     if consumer is None or consumer.doubt:
@@ -66,15 +67,15 @@ def _delivery(table: str, generations: Sequence[Generation], stream: str, now: f
 
 def _lag(consumer: Consumer, source: str, registered: float, now: float) -> Check:
     try:
-        activity = status_sources.activity(source, consumer.function, now)
+        activity = telemetry.activity(source, consumer.function, now)
     except Unseen as why:
         return unknown("lag", why)
-    return status_checks.lag(activity, consumer.record_seconds, registered, now)
+    return verdicts.lag(activity, consumer.record_seconds, registered, now)
 
 
 def _failed_batches(consumer: Consumer) -> Check:
     try:
-        place, count, more = status_sources.failed_batches(consumer.destination)
+        place, count, more = telemetry.failed_batches(consumer.destination)
     except Unseen as why:
         return unknown("failed batches", why)
     facts = {"count": count, "location": place}

@@ -14,15 +14,14 @@ from aws_lambda_powertools.metrics import MetricUnit
 
 from sortview import aws
 from sortview.errors import AwsError, RecordError, SortviewError
-from sortview_processor import verify
-from sortview_processor.event_files import read_stream
+from sortview_processor.event_files import FAILURE_PREFIX, read_stream
 from sortview_processor.handler import logger, metrics, projection_store
 from sortview_processor.json_stream import JsonStream
 from sortview_processor.records import Record
+from sortview_processor.repair import refresh
 from sortview_processor.stack.release import attached_source
 from sortview_processor.store import DynamoStore
 
-PREFIX = "aws/lambda/"
 REPORTING_SECONDS = 10
 
 
@@ -36,7 +35,7 @@ class Bucket:
 
     def documents(self) -> Iterator[str]:
         after: dict[str, str] = {}
-        while found := self.call("list_objects_v2", Prefix=PREFIX, **after).get("Contents"):
+        while found := self.call("list_objects_v2", Prefix=FAILURE_PREFIX, **after).get("Contents"):
             yield from (each["Key"] for each in found)
             after = {"StartAfter": found[-1]["Key"]}
 
@@ -90,7 +89,7 @@ def _mend(store: DynamoStore, bucket: Bucket, key: str, deadline: float) -> None
     # A first deploy meets records that are already too old. The scan covers those, so they raise no alarm.
     newest = records[-1].created() or now
     _count(store, "FailedBatches", any(newest + 1 > each.registered for each in generations))
-    verify.refresh(store, generations, [record.key for record in records], deadline).check()
+    refresh(store, generations, [record.key for record in records], deadline).check()
     bucket.call("delete_object", Key=key)
     logger.info("Batch mended", extra={"document": key, "records": len(records)})
 
