@@ -34,10 +34,10 @@ Parameters:
     Description: The most records in one invocation.
   BatchWindow:
     Type: Number
-    Default: 1
+    Default: 0
     MinValue: 0
     MaxValue: 60
-    Description: Seconds that Lambda may wait to fill a batch.
+    Description: Seconds that Lambda may wait to fill a batch. Waiting adds lag, and saves writes on hot items.
   MaxRecordAge:
     Type: Number
     Default: 21600

@@ -39,6 +39,7 @@ def register(
         return catalog
 
     store.change_catalog(change)
+    store.change_catalog(lambda catalog: lifecycle.stamp(catalog, time.time()))
     return steps
 
 

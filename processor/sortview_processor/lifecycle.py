@@ -102,11 +102,25 @@ def _add(catalog: Catalog, name: str, definition: str, source: Source, now: floa
     number = catalog.last_number + 1
     segments = min(max(source.items // ITEMS_PER_SEGMENT, 4), MAX_SEGMENTS)
     generation = Generation(
-        name, number, definition, source.name, source.key_names, source.stream, now,
+        name, number, definition, source.name, source.key_names, source.stream,
+        registered=now + WORKER_SECONDS,  # The latest that this write can land; `stamp` corrects it.
         build=catalog.revision + 1, segments=segments,
     )  # fmt: skip
     generation.projection.check_identity(source.key_names)  # One not in the file, on a table made anew.
     return replace(catalog, last_number=number, generations=(*catalog.generations, generation))
+
+
+def stamp(catalog: Catalog, now: float) -> Catalog:
+    """Rule 9: settle the time of registration, by a clock read after the generation was seen stored.
+
+    Until it is stored, handlers acknowledge records without it. An earlier time would let a late duplicate
+    of such a record apply, with none of its successors to follow.
+    """
+    generations = (
+        replace(each, registered=now) if each.state == "building" and each.registered > now else each
+        for each in catalog.generations
+    )
+    return replace(catalog, generations=tuple(generations))
 
 
 def register_scratch(catalog: Catalog, definitions: Mapping[str, Definition]) -> Catalog:

@@ -5,7 +5,7 @@ from unittest import mock
 
 import pytest
 
-from sortview_processor import scan, verify
+from sortview_processor import lifecycle, repair, scan, verify
 from sortview_processor.consumer import consume
 from tests.support import desk
 from tests.support.desk import moved_ticket, thread, ticket
@@ -233,16 +233,14 @@ def test_rejected_and_doubled_entities_are_reported_apart_and_outlast_a_repair(s
 def test_faults_are_settled_in_batches_and_each_is_printed_once(site):
     site.create_source().start(desk.TICKETS).put(*map(ticket, range(12)))
     with mock.patch.object(verify, "HELD_SUSPECTS", 4), mock.patch.object(scan, "PAGE_ITEMS", 2):
-        with mock.patch.object(verify, "repair", wraps=verify.repair) as repair:
+        with mock.patch.object(repair, "repair", wraps=repair.repair) as mend:
             result = check(site, "--repair", "--json")
         assert found(result) == sorted(("missing", f"T#{number}") for number in range(12))
-    assert repair.call_count >= 3
+    assert mend.call_count >= 3
     assert len(site.listing("tickets", "A")) == 12
 
 
 def test_a_generation_retired_during_the_run_is_neither_judged_nor_repaired(tickets):
-    from sortview_processor import lifecycle
-
     def retire():
         tickets.store.change_catalog(lambda catalog: lifecycle.retire(catalog, [1], 0, "replaced"))
 

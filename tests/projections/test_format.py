@@ -72,7 +72,7 @@ def catalog():
     registered, _ = lifecycle.register(
         Catalog(), parse_definitions(desk.TICKETS + desk.MOVED), source, 1798761600.5
     )
-    return replace(registered, revision=1)
+    return replace(lifecycle.stamp(registered, 1798761600.5), revision=1)
 
 
 def written():

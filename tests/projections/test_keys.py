@@ -1,5 +1,6 @@
 from datetime import UTC, datetime, timedelta, timezone
 from decimal import Decimal
+from itertools import pairwise
 
 import pytest
 from hypothesis import given
@@ -104,12 +105,12 @@ def test_unranked_values_follow_ranked_ones_and_missing_is_last(descending, expe
     def position(value):
         return part(value, descending, rank=["open", "pending"])
 
-    assert sorted(expected[::-1], key=position) == expected
+    assert all(a < b for a, b in pairwise(map(position, expected)))
 
 
 def test_900_sorts_before_2800_as_a_number_even_when_stored_as_text():
     values = [Decimal(-1), "0900", "2800", Decimal(2801), "1e9", "soon"]
-    assert sorted(values[::-1], key=lambda value: part(value, kind="number")) == values
+    assert all(a < b for a, b in pairwise(part(value, kind="number") for value in values))
 
 
 moments = st.datetimes(datetime(1974, 1, 1), datetime(2999, 1, 1), timezones=st.just(UTC))

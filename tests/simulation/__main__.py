@@ -7,7 +7,7 @@ from collections import Counter
 from concurrent.futures import ProcessPoolExecutor
 from contextlib import nullcontext
 
-from tests.simulation.mutants import MUTANTS, mutated
+from tests.simulation.mutants import MUTANTS
 from tests.simulation.schedule import simulator
 from tests.simulation.scheduler import Broken
 
@@ -17,7 +17,7 @@ PROGRESS_EVERY = 5_000
 
 def run_block(seeds, mutant, trace):
     seen, failures = Counter(), []
-    with mutated(MUTANTS[mutant]) if mutant else nullcontext(), simulator() as run:
+    with MUTANTS[mutant].applied() if mutant else nullcontext(), simulator() as run:
         for seed in seeds:
             try:
                 seen += run(seed, print if trace else None)

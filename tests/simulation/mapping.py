@@ -40,18 +40,18 @@ class Mapping:
         while shard.waiting:
             lag = scheduler.random.random() * self.settings.lag
             scheduler.sleep(lag + max(self.paused_until - scheduler.now, 0))
-            batch = shard.waiting[: scheduler.random.randint(1, self.settings.batch_size)]
-            self._deliver(batch)
-            del shard.waiting[: len(batch)]
+            self._deliver(shard.waiting)
         shard.polled = False
         for child in shard.children:
             self.poll(child)
 
-    def _deliver(self, batch):
-        parts, failures = [batch], 0
+    def _deliver(self, waiting):
+        """One batch from the head of a shard, until Lambda is finished with all of it."""
+        parts, failures = [waiting[: self.scheduler.random.randint(1, self.settings.batch_size)]], 0
         while parts:
             part = parts.pop()
             done = self._invoke(part)
+            del waiting[:done]
             for version in part[:done]:
                 version.acknowledged = self.scheduler.now
             if not (rest := part[done:]):
@@ -61,20 +61,23 @@ class Mapping:
             if self.scheduler.chance(self.settings.discards):
                 self._count("discard")
                 self.on_discard(rest)
+                del waiting[: len(rest)]
             elif len(rest) > 1 and self.scheduler.chance(0.5):
                 self._count("bisection")
                 parts += [rest[len(rest) // 2 :], rest[: len(rest) // 2]]
             else:
                 self._count("resumption" if done else "redelivery")
-                parts.append(rest)
+                # A retry may be topped up with what has arrived since.
+                parts.append(rest if parts else waiting[: max(len(rest), self.settings.batch_size)])
 
     def _invoke(self, batch):
         """How many records Lambda takes as done."""
         scheduler = self.scheduler
         if scheduler.chance(self.settings.duplicates):
-            # An invocation that Lambda lost touch with. It starts late, and nobody hears its reply.
+            # An earlier, perhaps shorter, delivery that Lambda lost touch with. Nobody hears its reply.
             self._count("stale worker")
-            self._start("stale worker", batch, scheduler.random.random() ** 2 * 20)
+            earlier = batch[: scheduler.random.randint(1, len(batch))]
+            self._start("stale worker", earlier, scheduler.random.random() ** 2 * 20)
         task = self._start("invocation", batch, 0)
         if not scheduler.wait([task], self.settings.timeout).done:
             self._count("timeout")
@@ -101,6 +104,8 @@ class Mapping:
                 return None
             except SortviewError:
                 reply = None
+            except Broken:
+                raise
             except Exception as error:
                 raise Broken("no crash", repr(error)) from error
             scheduler.note("replies", reply)

@@ -72,7 +72,7 @@ class Schedule:
         while self.chance(0.3):
             scheduler.now += self.pick([10, 1100, 8 * DAY])
             self._round()
-        if self.chance(0.3):  # A key that is wrongly held live shows only once the greater one has gone.
+        if self.chance(0.6):  # A key that is wrongly held live shows only once the greater one has gone.
             source.delete_some()
             self._settle()
         self._alone(self._verify_clean)
@@ -91,6 +91,7 @@ class Schedule:
             (self._read, 0.5),
             (self._read, 0.3),
             (self._verify_live, 0.15),
+            (self._refresh_all, 0.2),
             (self._tamper, 0.1),
             (self._expire, 1),
             (self._throttle, 0.05),
@@ -172,11 +173,13 @@ class Schedule:
     def _redefine(self):
         self.seen["redefinition"] += 1
         name = self.wanted[0].name
-        self.wanted = self.pick([self._choose_views(), [self.pick([v for v in VIEWS if v.name == name])]])
+        variant = self.pick([view for view in VIEWS if view.name == name])
+        self.wanted = self.pick([self._choose_views(), [variant], self.wanted[:1]])
         self._apply(rebuild=self.chance(0.5))
         if self.chance(0.3):
             self.scheduler.sleep(1100)  # Long enough to sweep, perhaps under a slow reader.
             self._apply()
+            self._apply(rebuild=self.chance(0.5))
 
     def _restart_stream(self):
         self.seen["new stream"] += 1
@@ -243,6 +246,13 @@ class Schedule:
 
         if self.chance(0.6):
             self.scheduler.spawn("refresh", self._fallible(_refresh), self.scheduler.random.random() * 5)
+
+    def _refresh_all(self):
+        """Old failure files, mended again and again while their keys are being written."""
+        store = self._store()
+        for _ in range(5):
+            keys = [wire({"PK": pk, "SK": sk}) for pk, sk in self.source.history]
+            repair.refresh(store, store.catalog().active, keys).check()
 
     def _throttle(self):
         self.dynamo.throttled_until = self.scheduler.now + self.pick([2, 15])

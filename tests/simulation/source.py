@@ -163,6 +163,9 @@ class Source:
                 ["status"] * 3 + ["priority", "team", "members", "subject", "note"]
             )
             self._put(key, self._changed(old, attribute))
+            if self.scheduler.chance(0.2):
+                self.seen["there and back"] += 1
+                self._put(key, old)
 
     def delete_some(self):
         for key in list(self.items):

@@ -1,0 +1,96 @@
+"""A batch that Lambda gave up on is mended from the source, and forgotten only then."""
+
+import json
+import os
+import time
+
+import pytest
+
+from sortview import aws
+from sortview.errors import SortviewError
+from sortview_processor.stack.self_repair import handler
+from tests.support import desk
+from tests.support.desk import ticket
+from tests.support.events import record
+from tests.support.interference import before_each_call, denying
+from tests.support.site import lambda_context
+
+
+class Failures:
+    def __init__(self, name):
+        self.name, self.s3 = name, aws.connect("s3")
+        self.s3.create_bucket(Bucket=name)
+
+    def add(self, name, records):
+        """Gives the event that announces the document."""
+        document = {"DDBStreamBatchInfo": {}, "payload": records and json.dumps({"Records": records})}
+        self.s3.put_object(Bucket=self.name, Key=f"aws/lambda/{name}", Body=json.dumps(document))
+        return {"detail": {"object": {"key": f"aws/lambda/{name}"}}}
+
+    def left(self):
+        found = self.s3.list_objects_v2(Bucket=self.name).get("Contents", ())
+        return [each["Key"].removeprefix("aws/lambda/") for each in found]
+
+
+@pytest.fixture
+def failures(site, bundle):
+    site.start(desk.TICKETS)
+    os.environ |= {"SORTVIEW_FAILURES": site.source, "SORTVIEW_MAPPING": "uuid"}
+    return Failures(site.source)
+
+
+def scheduled(site, state="Enabled"):
+    def mapping(operation, request):
+        return {"State": state} if operation == "GetEventSourceMapping" else None
+
+    with before_each_call(site, mapping):
+        handler({"detail": {}}, lambda_context())
+
+
+def metric(capsys, name):
+    lines = map(json.loads, capsys.readouterr().out.splitlines())
+    return [line[name][0] for line in lines if name in line]
+
+
+def test_its_keys_are_refreshed_and_its_images_never_applied(site, failures, capsys):
+    site.put(ticket(1), ticket(2))
+    event = failures.add("a", site.records())
+    site.put(ticket(1, "pending"))
+    site.delete(ticket(2))
+    for _ in range(2):  # EventBridge may announce it twice.
+        handler(event, lambda_context())
+    assert site.listing("tickets", "A") == desk.expected_tickets([ticket(1, "pending")], "A")
+    assert failures.left() == []
+    assert metric(capsys, "FailedBatches") == [1]
+
+
+def test_one_that_fails_is_kept_for_the_schedule(site, failures):
+    site.put(ticket(1))
+    event = failures.add("a", site.records())
+    with denying(site, "TransactWriteItems"), pytest.raises(SortviewError, match="permission denied"):
+        handler(event, lambda_context())
+    assert failures.left() == ["a"]
+    scheduled(site)
+    assert (failures.left(), len(site.listing("tickets", "A"))) == ([], 1)
+
+
+def test_one_that_cannot_be_read_holds_up_no_other(site, failures):
+    site.put(ticket(1))
+    failures.add("a", None)
+    failures.add("b", site.records())
+    with pytest.raises(SortviewError, match="1 of the batches"):
+        scheduled(site)
+    assert (failures.left(), len(site.listing("tickets", "A"))) == (["a"], 1)
+
+
+def test_records_from_before_the_first_deploy_raise_no_alarm(failures, capsys):
+    handler(failures.add("a", [record(1, None, ticket(1), created=time.time() - 80_000)]), lambda_context())
+    assert metric(capsys, "FailedBatches") == [0]
+
+
+def test_a_mapping_or_stream_that_is_off_raises_the_alarm(site, failures, capsys):
+    scheduled(site)
+    scheduled(site, "Disabled")
+    site.client.update_table(TableName=site.source, StreamSpecification={"StreamEnabled": False})
+    scheduled(site)
+    assert metric(capsys, "Detached") == [0, 1, 1]
