@@ -51,13 +51,12 @@ def build(store: DynamoStore, pace: Pace, advance: Callable[[int], object] = lam
         backfill.publish(store, number)
 
 
-def check_served(catalog: Catalog, definitions: Mapping[str, Definition]) -> None:
+def check_served(catalog: Catalog, definitions: Mapping[str, Definition], stream: str) -> None:
     """A build can be overtaken by another `apply`, or retired by the handler. That is not success."""
     for name, definition in definitions.items():
-        own = [each for each in catalog.generations if each.name == name]
-        ours = [each for each in own if each.definition == definition.to_text()]
-        # One still served from a stream that has since been replaced is not what was asked for.
-        if not any(each.state == "ready" and each.stream == own[-1].stream for each in ours):
+        wanted = (name, definition.to_text(), stream)
+        ours = [each for each in catalog.generations if (each.name, each.definition, each.stream) == wanted]
+        if not any(each.state == "ready" for each in ours):
             cause = ours[-1].note if ours and ours[-1].note else "another `apply` changed it"
             raise NotReadyError(
                 f"{name!r} was not published ({cause}); see `sortview status`, then apply again"

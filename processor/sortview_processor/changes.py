@@ -1,6 +1,7 @@
 """Changes: what a record, a scanned item or a bare key asks of one generation, grouped by entity."""
 
 from collections.abc import Iterable
+from math import inf
 from typing import NamedTuple
 
 from sortview.catalog import Generation
@@ -20,6 +21,7 @@ class Change(NamedTuple):
     sequence: int | None  # None applies whatever the slot holds, and keeps its number.
     placement: Placement | None  # None only names the key: its image is to be read from the source.
     position: int = 0  # Of its record in the batch.
+    created: float = inf  # Of a live record.
 
 
 class Job(NamedTuple):
@@ -63,7 +65,9 @@ def from_stream(generation: Generation, records: Iterable[tuple[int, Record]]) -
     newest: dict[str, tuple[int, str, Placement]] = {}  # By `key_id`.
     for position, record in reversed(list(records)):
         key, slot = record.key, record.key_id
-        sequence = record.sequence if _is_current(generation, record) else None
+        created = inf if (given := record.created()) is None else given
+        # Rule 9: an old record only names a key. So does a test event that lacks its number or stream.
+        sequence = record.sequence if record.stream and created > generation.registered else None
         if sequence and (later := newest.get(slot)) and sequence < later[0]:
             # Whenever this record applies, the later one applies after it: its image can never show.
             changes.append((later[1], Change(key, slot, sequence, later[2], position)))
@@ -75,7 +79,8 @@ def from_stream(generation: Generation, records: Iterable[tuple[int, Record]]) -
             continue
         if sequence:
             newest[slot] = (sequence, entity, placement)
-        changes.append((entity, Change(key, slot, sequence, placement if sequence else None, position)))
+        change = Change(key, slot, sequence, placement if sequence else None, position, created)
+        changes.append((entity, change))
     return _group(generation, reversed(changes))
 
 
@@ -97,12 +102,6 @@ def _plainly_differs(record: Record, placement: Placement) -> bool:
             if name in old and old[name] != new.get(name) == value and ("S" in value or "N" in value):
                 return True
     return False
-
-
-def _is_current(generation: Generation, record: Record) -> bool:
-    """Rule 9: an old record only names a key. So does a test event that lacks its number or stream."""
-    created = record.created()
-    return bool(record.sequence and record.stream) and (created is None or created > generation.registered)
 
 
 def from_scan(generation: Generation, items: Iterable[Item]) -> list[Job]:

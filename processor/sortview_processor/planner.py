@@ -47,6 +47,8 @@ def keys_to_read(job: Job, entry: Entry) -> dict[str, Item]:
         change.key_id: change.key
         for change in job.changes
         if change.placement is None
+        # Rule 9: a refresh stands in for records that never came, so it advanced no slot past this one.
+        or change.created <= entry.refreshed
         # Rule 8: the slot may have been pruned since the scan, or left part-way by an earlier one.
         or (change.sequence == SCANNED and entry.rev and (entry.unfinished or not entry.slot(change.key_id)))
     }
@@ -84,15 +86,21 @@ def plan(job: Job, entry: Entry, fresh: Mapping[str, tuple[Item, Item | None]], 
         placement = shown([(slot.key, slot.placement) for slot in live.values() if slot.placement])
     rows = dict.fromkeys(placement.partitions, placement.stamp)
     # Rule 5: even when no row differs the entry is written, to advance its slots and turn its `rev`.
-    target = Entry(rev, rows, live, dead, False, placement.reason if REJECTED in rows else "")
+    refreshed = now if fresh and _refreshes(job) else entry.refreshed
+    target = Entry(rev, rows, live, dead, False, placement.reason if REJECTED in rows else "", refreshed)
     return Plan(job, _steps(job, entry, target, placement), _effect(entry.rows, rows), stale, placement)
+
+
+def _refreshes(job: Job) -> bool:
+    """Not true of a read made only for a late record, or a busy entity would never stop reading."""
+    return job.repair or any(change.placement is None for change in job.changes)
 
 
 def _fold(changes: list[Change], entry: Entry) -> tuple[dict[str, tuple[int, Item, Placement]], int]:
     """The last change that applies to each source key. Rule 2: numbers are compared only within a key."""
     latest: dict[str, tuple[int, Item, Placement]] = {}
     stale = 0
-    for key, key_id, sequence, placement, _ in changes:
+    for key, key_id, sequence, placement, _, _ in changes:
         if placement is None:
             continue
         known = latest.get(key_id) or entry.slot(key_id)

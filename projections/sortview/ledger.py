@@ -33,6 +33,7 @@ class Entry(NamedTuple):
     dead: dict[str, Dead]  # By `key_id`, oldest first.
     unfinished: bool = False  # Rule 10: `rows` is part of the way to what the slots call for.
     rejected: str = ""
+    refreshed: int = 0  # Rule 9: when it was last made to match the source, in epoch seconds.
 
     def slot(self, key_id: str) -> Live | Dead | None:
         return self.live.get(key_id) or self.dead.get(key_id)
@@ -75,6 +76,8 @@ def to_attributes(entry: Entry) -> Item:
         attributes["unfinished"] = {"BOOL": True}
     if entry.rejected:
         attributes["rejected"] = {"S": entry.rejected}
+    if entry.refreshed:
+        attributes["refreshed"] = {"N": str(entry.refreshed)}
     if not entry.rows and not entry.live:  # Rule 3: TTL would delete the entry and leave its rows.
         newest = max((slot.since for slot in entry.dead.values()), default=0)
         attributes["expires"] = {"N": str(newest + DEAD_SECONDS)}
@@ -108,4 +111,5 @@ def _read_entry(attributes: Item) -> Entry:
         {key_id: Dead(int(sequence), since) for key_id, (sequence, since) in body["dead"].items()},
         "unfinished" in attributes,
         attributes["rejected"]["S"] if "rejected" in attributes else "",
+        int(attributes["refreshed"]["N"]) if "refreshed" in attributes else 0,
     )

@@ -68,7 +68,10 @@ def test_a_healthy_table_says_how_far_behind_it_is_and_when_records_expire(ticke
         "failed batches": "none",
         "rejections": "none",
     }
-    assert (checks["lag"]["behind_seconds"], checks["lag"]["expires_in_seconds"]) == (Decimal("0.2"), 6 * HOUR)
+    assert (checks["lag"]["behind_seconds"], checks["lag"]["expires_in_seconds"]) == (
+        Decimal("0.2"),
+        6 * HOUR,
+    )
 
 
 def test_idle_looks_different_from_dead(tickets):

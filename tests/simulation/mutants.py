@@ -55,8 +55,9 @@ MUTANTS = {
         commit._Chunk._plan, "plans = {}", "plans, entries = {}, self.store.read([job[:2] for job in jobs])"
     ),
     "8-scan-overwrites-slot": Mutant(changes.from_scan, "slot, SCANNED,", "slot, None,"),
-    "9-old-images-apply": Mutant(changes._is_current, "created > generation.registered", "True"),
+    "9-old-images-apply": Mutant(changes.from_stream, "created > generation.registered", "True"),
     "9-dated-before-it-is-stored": Mutant(lifecycle._add, "now + WORKER_SECONDS", "now"),
+    "9-refresh-forgotten": Mutant(planner.keys_to_read, "change.created <= entry.refreshed", "False"),
     "10-steps-not-recorded": Mutant(planner._steps, "rows=rows, unfinished", "unfinished"),
     "10-redelivery-does-not-resume": Mutant(planner._fold, " or resumes:", ":"),
     "11-no-recheck": Mutant(inspection.confirm, "in _RECHECKS:", "in ():"),

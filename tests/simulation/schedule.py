@@ -167,7 +167,7 @@ class Schedule:
         store, (definitions, source) = self._store(), self._target()
         apply.register(store, definitions, source, prune=True, rebuild=rebuild)
         apply.build(store, self._pace())
-        apply.check_served(store.catalog(), definitions)
+        apply.check_served(store.catalog(), definitions, source.stream)
         apply.sweep_retired(store, Pace(0))
 
     def _redefine(self):
@@ -269,7 +269,8 @@ class Schedule:
     def _tamper(self):
         """Someone edits the projection table by hand."""
         table = self.promises.table
-        if not (rows := [address for address in table.addresses() if address[0].startswith("row#")]):
+        served = {("row", generation.number) for generation in self.promises.catalog.active}
+        if not (rows := [address for address in table.addresses() if owner(address[0])[:2] in served]):
             return
         row = table.get(address := self.pick(rows))
         self.promises.damaged.add((owner(address[0])[1], ticket_of(key_of(plain_row(row)))))

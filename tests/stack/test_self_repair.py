@@ -64,6 +64,14 @@ def test_its_keys_are_refreshed_and_its_images_never_applied(site, failures, cap
     assert metric(capsys, "FailedBatches") == [1]
 
 
+def test_a_stale_worker_with_part_of_the_batch_cannot_undo_the_repair(site, failures):
+    site.put(ticket(1))
+    site.delete(ticket(1))
+    handler(failures.add("a", batch := site.records()), lambda_context())
+    assert site.invoke(batch[:1]) == {"batchItemFailures": []}
+    assert site.listing("tickets", "A") == []
+
+
 def test_one_that_fails_is_kept_for_the_schedule(site, failures):
     site.put(ticket(1))
     event = failures.add("a", site.records())

@@ -69,7 +69,7 @@ def apply(
         store.create()
     _print_plan(apply.register(store, projections, described, prune=prune, rebuild=rebuild), as_json)
     _build(store, described, rate)
-    apply.check_served(store.catalog(), projections)
+    apply.check_served(store.catalog(), projections, described.stream)
     if describe_source(origin).stream != described.stream:
         raise NotReadyError(f"table {described.name} got a new stream during the build; apply again")
     note(f"Ready: {', '.join(projections)}.")

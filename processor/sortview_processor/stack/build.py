@@ -65,7 +65,7 @@ def _backfill(store: DynamoStore, state: State, out_of_time: OutOfTime) -> State
 def _publish(store: DynamoStore, state: State) -> State:
     for build in state["builds"]:
         backfill.publish(store, build)
-    apply.check_served(store.catalog(), bundled_definitions())
+    apply.check_served(store.catalog(), bundled_definitions(), os.environ["SORTVIEW_STREAM"])
     return {}
 
 
