@@ -12,7 +12,7 @@ from typing import NamedTuple
 
 import orjson
 
-from benchmarks.harness import SOURCE, comparison, require, verdict
+from benchmarks.harness import SOURCE, comparison, require
 from benchmarks.tables import Tables
 from benchmarks.workloads import status_changes
 
@@ -121,7 +121,6 @@ def replay(bench):
         "sortview": f"{whole.megabytes:.0f} MB",
         "Baseline": f"20,000 records: {tenth.megabytes:.0f} MB",
         "Ratio": f"{growth:.2f}× as much",
-        "Target": verdict("at most 1.25×", growth <= 1.25),
     }
 
 

@@ -1,4 +1,5 @@
 import os
+from contextlib import ExitStack
 from unittest import mock
 
 import pytest
@@ -6,12 +7,24 @@ from hypothesis import HealthCheck, settings
 
 from sortview import aws
 from sortview_processor.emulator import local_environment, ministack
+from tests.simulation.mutants import MUTANTS
 from tests.support.site import Site
 
 settings.register_profile(
     "seeded", derandomize=True, deadline=None, database=None, suppress_health_check=list(HealthCheck)
 )
 settings.load_profile("seeded")
+
+
+def pytest_addoption(parser):
+    parser.addoption("--mutant", choices=MUTANTS, help="break one rule of the protocol first")
+
+
+def pytest_configure(config):
+    if name := config.getoption("--mutant"):
+        broken = ExitStack()
+        broken.enter_context(MUTANTS[name].applied())
+        config.add_cleanup(broken.close)
 
 
 @pytest.fixture(autouse=True)

@@ -1,5 +1,9 @@
 """The quick run. `make simulate` is the long one; docs/simulation.md says how to read a failure."""
 
+import subprocess
+import sys
+from pathlib import Path
+
 import pytest
 
 from tests.simulation.mutants import MUTANTS
@@ -12,8 +16,12 @@ HAZARDS = {
     *("redefinition", "redelivery", "refresh", "rejection", "resumption", "split", "stale worker", "sweep"),
     *("tampering", "there and back", "throttle", "timeout"),
 }
-# These take thousands of schedules to show, so each names the directed test that fails without its rule.
-RARE = {}
+# Schedules seldom show these, so each names the directed test that fails without its rule.
+RARE = {
+    "9-dated-before-it-is-stored": ("integration/test_backfill.py", "from_a_slow_registration"),
+    "9-refresh-forgotten": ("stack/test_self_repair.py", "cannot_undo_the_repair"),
+    "11-slots-not-compared": ("integration/test_verify.py", "every_kind_of_drift"),
+}
 
 
 def test_every_promise_holds_through_every_hazard():
@@ -35,8 +43,17 @@ def test_a_seed_tells_the_same_story_every_time():
     assert stories[0] == stories[1] != stories[2]
 
 
-@pytest.mark.parametrize("name", MUTANTS)
+@pytest.mark.parametrize("name", [name for name in MUTANTS if name not in RARE])
 def test_a_broken_rule_breaks_a_promise(name):
     with MUTANTS[name].applied(), simulator() as run, pytest.raises(Broken) as caught:
         any(run(seed) is None for seed in range(10_000))
     assert caught.value.promise != "no crash"
+
+
+@pytest.mark.parametrize("name", RARE)
+def test_a_rule_that_seldom_matters_has_a_test_that_needs_it(name):
+    file, test = RARE[name]
+    command = [sys.executable, "-m", "pytest", Path(__file__).parents[1] / file, "-k", test, "--mutant", name]
+    done = subprocess.run([*command, "-p", "no:cacheprovider"], capture_output=True, text=True)
+    assert "AssertionError" in done.stdout, done.stdout + done.stderr
+    assert " 1 failed" in done.stdout.splitlines()[-1]
