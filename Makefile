@@ -3,7 +3,7 @@ PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
 
-.PHONY: demo test lint compare bench simulate pins
+.PHONY: demo test test-lowest lint compare bench simulate pins
 
 demo: $(VENV)/ready
 	@echo "== A fixed key: ticket 8842 goes from open to pending by UpdateItem (a recording made by us)"
@@ -14,6 +14,13 @@ demo: $(VENV)/ready
 
 test: lint
 	$(BIN)/pytest -n auto
+
+# The product's own dependencies go down afterwards, since MiniStack's pin would hold botocore up.
+test-lowest:
+	$(MAKE) .venv-lowest/ready VENV=.venv-lowest
+	.venv-lowest/bin/uv pip install -q --compile-bytecode --python .venv-lowest/bin/python --upgrade \
+	  --resolution lowest-direct -r pyproject.toml
+	.venv-lowest/bin/pytest -n auto
 
 lint: $(VENV)/ready
 	$(BIN)/ruff check .

@@ -75,12 +75,17 @@ def catalog():
     return replace(lifecycle.stamp(registered, 1798761600.5), revision=1)
 
 
+def marked_entry():
+    return entry()[1]._replace(unfinished=True, rejected="a reason", refreshed=1798761600, rows={}, live={})
+
+
 def written():
     job, held = entry()
     return {
         "sort keys": sort_keys(),
         "row keys": row_keys(),
         "ledger": job.generation.ledger_key(job.entity) | ledger.to_attributes(held),
+        "marked ledger": ledger.to_attributes(marked_entry()),
         "catalog": catalog().to_item(),
     }
 
@@ -91,6 +96,7 @@ def test_what_is_written_has_not_changed():
 
 def test_what_was_stored_still_opens():
     assert ledger.from_attributes(GOLDEN["ledger"]) == entry()[1]
+    assert ledger.from_attributes(GOLDEN["marked ledger"]) == marked_entry()
     opened = Catalog.from_item(GOLDEN["catalog"])
     assert opened == catalog()
     assert [Definition.from_text(each.definition, each.name) for each in opened.generations] == list(
