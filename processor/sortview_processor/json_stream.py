@@ -15,6 +15,15 @@ MAX_VALUE_CHARACTERS = 16_000_000  # Room for a failure document, which holds a 
 _CHUNK = 1 << 16
 _NOT_SPACE = re.compile("[^ \t\r\n\ufeff]")  # Joining files leaves their byte-order marks between values.
 DECODER = json.JSONDecoder(parse_float=Decimal)
+_HABITS = {"}],": "trailing commas", "/#": "comments", "`": "code fences", "'“”": 'other quotes than "'}
+
+
+def _broken(problem: str, found: str) -> RecordError:
+    """Only the one character found is quoted, since the message may be logged."""
+    if found:
+        habit = "".join(f" (JSON allows no {name})" for marks, name in _HABITS.items() if found in marks)
+        problem += f", found {found!r}{habit}"
+    return RecordError(f"broken JSON: {problem}; correct the file there")
 
 
 class JsonStream:
@@ -49,8 +58,7 @@ class JsonStream:
 
     def expect(self, marks: str) -> str:
         if not (mark := self.peek()) or mark not in marks:
-            problem = f"expected {' or '.join(marks)}" if mark else "the file ends too soon"
-            raise RecordError(f"broken JSON: {problem}; correct the file there")
+            raise _broken(f"expected {' or '.join(marks)}" if mark else "the file ends too soon", mark)
         self._at += 1
         return mark
 
@@ -62,14 +70,14 @@ class JsonStream:
                 return value
             except json.JSONDecodeError as error:
                 # A value that merely runs past what has been read fails near the end, or in its last string.
-                cut = len(self._text) - error.pos < 16 or error.msg.startswith("Unterminated")
-                if cut and self._fill():
+                unclosed = error.msg.startswith("Unterminated")
+                if (unclosed or len(self._text) - error.pos < 16) and self._fill():
                     continue
-                self._start = self._at if cut else error.pos
-                problem = "the file ends inside this value" if cut and error.pos > self._at else error.msg
-                raise RecordError(
-                    f"broken JSON: {problem.removesuffix(' at')}; correct the file there"
-                ) from None
+                if unclosed or not (found := self._text[error.pos : error.pos + 1]):
+                    self._start = self._at
+                    raise _broken("the file ends inside this value", "") from None
+                self._start = error.pos
+                raise _broken(error.msg.removesuffix(" at"), found) from None
             except (RecursionError, ValueError, ArithmeticError):
                 raise RecordError("JSON nested too deeply, or with too long a number; correct it") from None
 

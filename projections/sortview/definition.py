@@ -3,6 +3,7 @@
 import json
 import re
 import tomllib
+import unicodedata
 from decimal import Decimal
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
@@ -159,7 +160,9 @@ def parse_definitions(text: str, origin: str = "definitions") -> dict[str, Defin
     try:
         sections = tomllib.loads(text, parse_float=Decimal)
     except (ValueError, ArithmeticError, RecursionError) as error:
-        raise DefinitionError(f"{origin}: not valid TOML: {error}; correct it there") from error
+        raise DefinitionError(
+            f"{origin}: not valid TOML: {_locate(error, text)}; correct it there"
+        ) from error
     if not 1 <= len(sections) <= MAX_PROJECTIONS:
         raise DefinitionError(
             f"{origin}: has {len(sections)} projections; write 1 to {MAX_PROJECTIONS}, "
@@ -175,6 +178,18 @@ def parse_definitions(text: str, origin: str = "definitions") -> dict[str, Defin
         if len(definitions[name].to_text().encode()) > MAX_DEFINITION_BYTES:
             raise DefinitionError(f"{origin}: [{name}] is over {MAX_DEFINITION_BYTES:,} bytes; shorten it")
     return definitions
+
+
+def _locate(error: Exception, text: str) -> str:
+    """The error with the character that it points at, by name: a no-break space looks like any other."""
+    if not (place := re.search(r"line (\d+), column (\d+)\)$", str(error))):
+        return str(error)
+    found = text.split("\n")[int(place[1]) - 1][int(place[2]) - 1 :][:1]
+    return (
+        f"{error}, found {found!r} ({name.lower()})"
+        if found and (name := unicodedata.name(found, ""))
+        else str(error)
+    )
 
 
 def _validate(section: object, place: str) -> Definition:

@@ -90,6 +90,9 @@ def changed(**body):
     [
         ('{"Keys": oops}\n' + json_lines(RECORDS), "broken JSON: Expecting value"),
         (json.dumps(RECORDS[0])[:-30], "the file ends inside this value"),
+        ('{"Keys": {},}', "JSON allows no trailing commas"),
+        ("// A note.", "JSON allows no comments"),
+        ("```json", "JSON allows no code fences"),
         ("[" * 100_000, "nested too deeply"),
         ("7", "not a JSON object"),
         ('{"name": "package"}', "not a DynamoDB stream record"),
@@ -101,7 +104,7 @@ def changed(**body):
         (changed(SequenceNumber="abc"), "SequenceNumber must be"),
         (changed(Keys={"PK": {"BOOL": True}}), "must be an S, N or B"),
     ],
-    ids=range(12),
+    ids=lambda text: text[:24],
 )
 def test_a_refusal_gives_file_position_and_cause(bad, cause):
     with pytest.raises(RecordError) as refusal:

@@ -108,3 +108,8 @@ def test_any_definition_is_refused_or_survives_the_catalog(key, value):
     for name, definition in definitions.items():
         stored = Definition.from_text(definition.to_text(), name)
         assert Projection(name, stored).definition.to_text() == definition.to_text()
+
+
+def test_a_character_that_cannot_be_seen_is_named():
+    with pytest.raises(DefinitionError, match=r"line 2, column 12.*no-break space"):
+        parse_definitions('[tickets]\npartition =\N{NO-BREAK SPACE}"team"')
