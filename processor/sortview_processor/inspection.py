@@ -73,8 +73,8 @@ def _examine(table: Table, subjects: Sequence[Subject], entries: Sequence[Entry]
 
 def _stored(table: Table, subjects: Sequence[Subject], entries: Sequence[Entry]) -> list[dict[Row, str]]:
     """The digest of each row that exists, of those that the ledger or a lead names."""
-    named = [
-        {(partition, stamp.sk) for partition, stamp in entry.rows.items()} | subject.strays
+    named = [  # Sorted, as a set's order varies between processes and a simulation's seed must repeat.
+        sorted({(partition, stamp.sk) for partition, stamp in entry.rows.items()} | subject.strays)
         for subject, entry in zip(subjects, entries, strict=True)
     ]
     keys = [each.generation.row_key(*row) for each, rows in zip(subjects, named, strict=True) for row in rows]
