@@ -14,8 +14,9 @@ from sortview.errors import RecordError
 MAX_VALUE_CHARACTERS = 16_000_000  # Room for a failure document, which holds a 6 MB event as escaped text.
 _CHUNK = 1 << 16
 _NOT_SPACE = re.compile("[^ \t\r\n\ufeff]")  # Joining files leaves their byte-order marks between values.
+_TRAILING_COMMA = re.compile(r",\s*[}\]]")
 DECODER = json.JSONDecoder(parse_float=Decimal)
-_HABITS = {"}],": "trailing commas", "/#": "comments", "`": "code fences", "'“”": 'other quotes than "'}
+_HABITS = {"/#": "comments", "`": "code fences", "'“”": 'other quotes than "'}
 
 
 def _broken(problem: str, found: str) -> RecordError:
@@ -77,6 +78,10 @@ class JsonStream:
                     self._start = self._at
                     raise _broken("the file ends inside this value", "") from None
                 self._start = error.pos
+                # The error points at the bracket or, from Python 3.13, at the comma.
+                comma = _TRAILING_COMMA.match(self._text, self._text.rfind(",", 0, error.pos + 1))
+                if comma and comma.end() > error.pos:
+                    raise _broken("JSON allows no trailing commas", "") from None
                 raise _broken(error.msg.removesuffix(" at"), found) from None
             except (RecursionError, ValueError, ArithmeticError):
                 raise RecordError("JSON nested too deeply, or with too long a number; correct it") from None

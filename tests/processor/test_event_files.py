@@ -91,6 +91,8 @@ def changed(**body):
         ('{"Keys": oops}\n' + json_lines(RECORDS), "broken JSON: Expecting value"),
         (json.dumps(RECORDS[0])[:-30], "the file ends inside this value"),
         ('{"Keys": {},}', "JSON allows no trailing commas"),
+        ('{"Keys": }', "Expecting value, found '}'; correct"),
+        ('{"Keys": ",}"]', "found ']'; correct"),
         ("// A note.", "JSON allows no comments"),
         ("```json", "JSON allows no code fences"),
         ("[" * 100_000, "nested too deeply"),
