@@ -85,8 +85,8 @@ def plan(job: Job, entry: Entry, fresh: Mapping[str, tuple[Item, Item | None]], 
     if projection.identity and live:
         placement = shown([(slot.key, slot.placement) for slot in live.values() if slot.placement])
     rows = dict.fromkeys(placement.partitions, placement.stamp)
-    # Rule 5: even when no row differs the entry is written, to advance its slots and turn its `rev`.
     refreshed = now if fresh and _refreshes(job) else entry.refreshed
+    # Rule 5: even when no row differs the entry is written, to advance its slots and turn its `rev`.
     target = Entry(rev, rows, live, dead, False, placement.reason if REJECTED in rows else "", refreshed)
     return Plan(job, _steps(job, entry, target, placement), _effect(entry.rows, rows), stale, placement)
 

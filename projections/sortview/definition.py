@@ -161,7 +161,7 @@ def parse_definitions(text: str, origin: str = "definitions") -> dict[str, Defin
         sections = tomllib.loads(text, parse_float=Decimal)
     except (ValueError, ArithmeticError, RecursionError) as error:
         raise DefinitionError(
-            f"{origin}: not valid TOML: {_locate(error, text)}; correct it there"
+            f"{origin}: not valid TOML: {error}{_character_at(error, text)}; correct it there"
         ) from error
     if not 1 <= len(sections) <= MAX_PROJECTIONS:
         raise DefinitionError(
@@ -180,16 +180,12 @@ def parse_definitions(text: str, origin: str = "definitions") -> dict[str, Defin
     return definitions
 
 
-def _locate(error: Exception, text: str) -> str:
-    """The error with the character that it points at, by name: a no-break space looks like any other."""
-    if not (place := re.search(r"line (\d+), column (\d+)\)$", str(error))):
-        return str(error)
-    found = text.split("\n")[int(place[1]) - 1][int(place[2]) - 1 :][:1]
-    return (
-        f"{error}, found {found!r} ({name.lower()})"
-        if found and (name := unicodedata.name(found, ""))
-        else str(error)
-    )
+def _character_at(error: Exception, text: str) -> str:
+    """The character that an error points at, by name: a no-break space looks like any other."""
+    place = re.search(r"line (\d+), column (\d+)\)$", str(error))
+    found = text.split("\n")[int(place[1]) - 1][int(place[2]) - 1 :][:1] if place else ""
+    name = found and unicodedata.name(found, "")
+    return f", found {found!r} ({name.lower()})" if name else ""
 
 
 def _validate(section: object, place: str) -> Definition:
