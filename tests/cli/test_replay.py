@@ -1,17 +1,15 @@
 import os
 import subprocess
-import sys
 from pathlib import Path
 
 import pytest
 
 from tests.support import desk
-from tests.support.command import sortview
+from tests.support.command import COMMAND, sortview
 from tests.support.desk import moved_ticket, ticket
 from tests.support.events import json_lines, record
 
 EXAMPLES = sorted(path.parent for path in Path(__file__).parents[2].glob("examples/*/definitions.toml"))
-COMMAND = Path(sys.executable).with_name("sortview")
 
 
 @pytest.fixture

@@ -4,11 +4,11 @@ import json
 import resource
 import subprocess
 import sys
-from pathlib import Path
 
 import pytest
 
 from tests.support import desk
+from tests.support.command import COMMAND
 from tests.support.desk import ticket
 from tests.support.events import record
 
@@ -56,9 +56,7 @@ def test_input_far_past_a_limit_is_turned_away_within_the_caps(tmp_path, case):
     toml, events, code, message = CASES[case]
     (tmp_path / "d.toml").write_text(toml)
     (tmp_path / "e.json").write_text(events())
-    run = capped(
-        Path(sys.executable).with_name("sortview"), "replay", tmp_path / "e.json", "-d", tmp_path / "d.toml"
-    )
+    run = capped(COMMAND, "replay", tmp_path / "e.json", "-d", tmp_path / "d.toml")
     assert (run.returncode, run.stdout) == (code, "")
     assert message in run.stderr
 

@@ -5,10 +5,14 @@ import io
 import json
 import sys
 from decimal import Decimal
+from pathlib import Path
 from typing import NamedTuple
 from unittest import mock
 
 from sortview_processor.cli import main
+
+COMMAND = Path(sys.executable).with_name("sortview")
+"""The installed script, for tests that need a process of its own."""
 
 
 class Result(NamedTuple):
