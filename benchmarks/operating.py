@@ -6,8 +6,8 @@ import sortview
 from benchmarks.harness import PROJECTIONS, comparison, require
 from benchmarks.tables import Tables
 from benchmarks.workloads import Workload, ticket
-from sortview_processor.scan import Pace
-from sortview_processor.verify import verify_all
+from sortview_processor.drift.verify import verify_all
+from sortview_processor.storage.scan import Pace
 
 
 def _tickets(count, **more):

@@ -3,11 +3,11 @@
 from benchmarks.baselines import HandWritten
 from benchmarks.harness import LISTINGS, PROJECTIONS, SOURCE
 from benchmarks.workloads import unwire, wire
-from sortview.table import Table
-from sortview_processor import apply
-from sortview_processor.scan import Pace
-from sortview_processor.source import describe_source
-from sortview_processor.store import DynamoStore
+from sortview.dynamo.table import Table
+from sortview_processor.builds import apply
+from sortview_processor.storage.dynamo import DynamoStore
+from sortview_processor.storage.scan import Pace
+from sortview_processor.storage.source import describe_source
 
 
 class Tables:

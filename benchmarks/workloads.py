@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from benchmarks.harness import require
 from benchmarks.standin import STREAM
-from sortview.definition import parse_definitions
+from sortview.definitions.model import parse_definitions
 
 STATUSES = ["open", "pending", "solved"]
 _START = datetime(2027, 1, 1, tzinfo=UTC)

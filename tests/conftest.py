@@ -5,7 +5,7 @@ from unittest import mock
 import pytest
 from hypothesis import HealthCheck, settings
 
-from sortview import aws
+from sortview.dynamo import aws
 from sortview_processor.emulator import local_environment, ministack
 from tests.simulation.mutants import MUTANTS
 from tests.support.site import Site

@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pytest
 
-from sortview.definition import parse_definitions
+from sortview.definitions.model import parse_definitions
 from sortview_processor.emulator import ministack
 from tests.support.command import sortview
 from tests.support.site import Site

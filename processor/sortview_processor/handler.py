@@ -11,8 +11,8 @@ from aws_lambda_powertools import Logger, Metrics
 from aws_lambda_powertools.metrics import MetricUnit
 
 from sortview.errors import RecordError, SortviewError
-from sortview_processor.consumer import UNREADABLE, Report, consume
-from sortview_processor.store import DynamoStore
+from sortview_processor.storage.dynamo import DynamoStore
+from sortview_processor.stream.consumer import UNREADABLE, Report, consume
 
 REPORTING_SECONDS = 2  # Kept back from the timeout, or a quarter of the time left if that is less.
 

@@ -21,7 +21,7 @@ from sortview.errors import (
 )
 
 if TYPE_CHECKING:
-    from sortview.reader import Listing, Page, open
+    from sortview.reading.reader import Listing, Page, open
 
 __all__ = [
     "AwsError",
@@ -43,5 +43,5 @@ __all__ = [
 def __getattr__(name: str) -> object:
     # The reader loads on first use, so that `replay` and `--help` never pay for importing boto3.
     if name in __all__:
-        return getattr(import_module("sortview.reader"), name)
+        return getattr(import_module("sortview.reading.reader"), name)
     raise AttributeError(f"module 'sortview' has no attribute {name!r}")

@@ -6,7 +6,7 @@ import sys
 import time
 from pathlib import Path
 
-from sortview import aws
+from sortview.dynamo import aws
 from sortview_processor.emulator import local_environment
 
 ROOT = Path(__file__).parents[2]

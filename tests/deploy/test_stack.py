@@ -2,8 +2,8 @@
 
 import json
 
-from sortview import aws
-from sortview_processor.store import DynamoStore
+from sortview.dynamo import aws
+from sortview_processor.storage.dynamo import DynamoStore
 from tests.deploy.project import eventually
 from tests.support.command import sortview
 from tests.support.events import record, wire

@@ -7,8 +7,8 @@ from pathlib import Path
 
 import pytest
 
-from sortview.catalog import WORKER_SECONDS
-from sortview_processor.scan import PARALLEL_SEGMENTS
+from sortview.stored.catalog import WORKER_SECONDS
+from sortview_processor.storage.scan import PARALLEL_SEGMENTS
 from tests.deploy.project import ROOT, tool
 
 TRANSFORM = """

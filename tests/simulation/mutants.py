@@ -6,7 +6,11 @@ from collections.abc import Callable
 from contextlib import contextmanager
 from typing import NamedTuple
 
-from sortview_processor import changes, commit, consumer, diagnosis, inspection, lifecycle, planner, store
+from sortview_processor.builds import lifecycle
+from sortview_processor.drift import diagnosis, inspection
+from sortview_processor.engine import changes, commit, planner
+from sortview_processor.storage import dynamo as store
+from sortview_processor.stream import consumer
 
 
 class Mutant(NamedTuple):

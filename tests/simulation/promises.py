@@ -2,8 +2,8 @@
 
 from functools import cache
 
-from sortview.catalog import Catalog, owner
-from sortview.definition import parse_definitions
+from sortview.definitions.model import parse_definitions
+from sortview.stored.catalog import Catalog, owner
 from tests.simulation.dynamo import PROJECTIONS
 from tests.simulation.oracle import REJECTED, VIEWS, key_of, ticket_of
 from tests.simulation.scheduler import Broken

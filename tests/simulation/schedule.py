@@ -4,12 +4,15 @@ from contextlib import ExitStack, contextmanager, suppress
 from unittest import mock
 
 import sortview
-import sortview.reader
-from sortview.catalog import owner
+import sortview.reading.reader
 from sortview.errors import SortviewError
-from sortview_processor import apply, handler, inspection, lifecycle, planner, repair, verify
-from sortview_processor.scan import Pace
-from sortview_processor.store import DynamoStore
+from sortview.stored.catalog import owner
+from sortview_processor import handler
+from sortview_processor.builds import apply, lifecycle
+from sortview_processor.drift import inspection, repair, verify
+from sortview_processor.engine import planner
+from sortview_processor.storage.dynamo import DynamoStore
+from sortview_processor.storage.scan import Pace
 from tests.simulation.dynamo import PROJECTIONS, SOURCE, Dynamo
 from tests.simulation.mapping import Mapping, Settings
 from tests.simulation.oracle import VIEWS, key_of, ticket_of

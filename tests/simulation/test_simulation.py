@@ -18,9 +18,9 @@ HAZARDS = {
 }
 # Schedules seldom show these, so each names the directed test that fails without its rule.
 RARE = {
-    "9-dated-before-it-is-stored": ("integration/test_backfill.py", "from_a_slow_registration"),
+    "9-dated-before-it-is-stored": ("builds/test_backfill.py", "from_a_slow_registration"),
     "9-refresh-forgotten": ("stack/test_self_repair.py", "cannot_undo_the_repair"),
-    "11-slots-not-compared": ("integration/test_verify.py", "every_kind_of_drift"),
+    "11-slots-not-compared": ("drift/test_verify.py", "every_kind_of_drift"),
 }
 
 

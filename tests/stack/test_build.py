@@ -7,8 +7,8 @@ from unittest import mock
 import pytest
 
 from sortview.errors import NotReadyError, SortviewError
-from sortview_processor import scan
 from sortview_processor.stack.build import handler
+from sortview_processor.storage import scan
 from tests.support import desk
 from tests.support.desk import ticket
 from tests.support.interference import clock_ahead

@@ -6,7 +6,7 @@ import time
 
 import pytest
 
-from sortview import aws
+from sortview.dynamo import aws
 from sortview.errors import SortviewError
 from sortview_processor.stack.self_repair import handler
 from tests.support import desk

@@ -1,10 +1,10 @@
 """Compiled projections from a few lines of TOML."""
 
-from sortview.catalog import Catalog
-from sortview.definition import parse_definitions
-from sortview.keys import key_id
+from sortview.definitions.model import parse_definitions
+from sortview.stored.catalog import Catalog
+from sortview.stored.keys import key_id
 from sortview.values import read_item
-from sortview_processor.lifecycle import register_scratch
+from sortview_processor.builds.lifecycle import register_scratch
 from tests.support.events import wire
 
 

@@ -7,10 +7,10 @@ from types import SimpleNamespace
 from unittest import mock
 
 import sortview as library
-from sortview import aws
+from sortview.dynamo import aws
 from sortview_processor.handler import handler
-from sortview_processor.store import DynamoStore
-from sortview_processor.stream import StreamReader
+from sortview_processor.storage.dynamo import DynamoStore
+from sortview_processor.stream.poller import StreamReader
 from tests.support.command import sortview
 from tests.support.events import as_delivered, wire
 

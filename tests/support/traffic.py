@@ -2,7 +2,7 @@
 
 import random
 
-from sortview_processor.consumer import consume
+from sortview_processor.stream.consumer import consume
 from tests.support import desk
 
 

@@ -11,10 +11,10 @@ from sortview_processor.cli import options, terminal
 from sortview_processor.cli.terminal import counted, note
 
 if TYPE_CHECKING:
-    from sortview.catalog import Catalog
-    from sortview_processor.estimate import Estimate
-    from sortview_processor.lifecycle import Source, Step
-    from sortview_processor.store import DynamoStore
+    from sortview.stored.catalog import Catalog
+    from sortview_processor.builds.estimate import Estimate
+    from sortview_processor.builds.lifecycle import Source, Step
+    from sortview_processor.storage.dynamo import DynamoStore
 
 
 def apply(
@@ -40,13 +40,13 @@ def apply(
     Example:
       sortview apply --source Tickets --table Projections --create-table
     """
-    from sortview.catalog import Catalog
-    from sortview.definition import load_definitions
-    from sortview.table import Table
-    from sortview_processor import apply, lifecycle
-    from sortview_processor.estimate import estimate
-    from sortview_processor.source import describe_source
-    from sortview_processor.store import DynamoStore
+    from sortview.definitions.model import load_definitions
+    from sortview.dynamo.table import Table
+    from sortview.stored.catalog import Catalog
+    from sortview_processor.builds import apply, lifecycle
+    from sortview_processor.builds.estimate import estimate
+    from sortview_processor.storage.dynamo import DynamoStore
+    from sortview_processor.storage.source import describe_source
 
     projections = load_definitions(definitions)
     store = DynamoStore(table)
@@ -102,7 +102,7 @@ def _print_estimate(cost: "Estimate", as_json: bool) -> None:
 
 def _scanned(store: "DynamoStore", catalog: "Catalog") -> dict[int, int]:
     """How many items each of the catalog's unfinished builds has scanned by now."""
-    from sortview_processor import backfill
+    from sortview_processor.builds import backfill
 
     return {
         build: sum(each.scanned for each in backfill.progress(store, build, segments))
@@ -111,8 +111,8 @@ def _scanned(store: "DynamoStore", catalog: "Catalog") -> dict[int, int]:
 
 
 def _build(store: "DynamoStore", source: "Source", rate: int) -> None:
-    from sortview_processor import apply
-    from sortview_processor.scan import Pace
+    from sortview_processor.builds import apply
+    from sortview_processor.storage.scan import Pace
 
     if not (builds := _scanned(store, catalog := store.catalog())):
         return
@@ -124,8 +124,8 @@ def _build(store: "DynamoStore", source: "Source", rate: int) -> None:
 
 
 def _sweep(store: "DynamoStore", rate: int) -> None:
-    from sortview_processor import apply, lifecycle
-    from sortview_processor.scan import Pace
+    from sortview_processor.builds import apply, lifecycle
+    from sortview_processor.storage.scan import Pace
 
     with terminal.progress("Sweeping", None) as advance:
         if swept := apply.sweep_retired(store, Pace(rate), advance):

@@ -2,15 +2,15 @@
 
 from collections import Counter
 
-from sortview.catalog import Generation
-from sortview.fields import lookup
-from sortview.keys import key_id, partition_texts
-from sortview.table import Table
+from sortview.definitions.fields import lookup
+from sortview.dynamo.table import Table
+from sortview.stored.catalog import Generation
+from sortview.stored.keys import key_id, partition_texts
 from sortview.values import Item, plain
 from sortview_processor.cli import terminal
 from sortview_processor.cli.listings import cell, spell_key
-from sortview_processor.diagnosis import KINDS, Kind
-from sortview_processor.inspection import Subject
+from sortview_processor.drift.diagnosis import KINDS, Kind
+from sortview_processor.drift.inspection import Subject
 
 REMEMBERED_FAULTS = 500_000  # Bounds memory. Past it, a fault may be printed twice.
 _SORTS_LAST = " (missing or unreadable, so last)"

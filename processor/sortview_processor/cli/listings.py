@@ -3,8 +3,8 @@
 import sys
 from collections.abc import Iterable, Sequence
 
-from sortview.fields import lookup
-from sortview.rows import Projection
+from sortview.definitions.fields import lookup
+from sortview.stored.rows import Projection
 from sortview.values import Item, Value, as_text, plain, to_json
 from sortview_processor.cli import terminal
 

@@ -10,9 +10,9 @@ from sortview.errors import QueryError
 from sortview_processor.cli import options, terminal
 
 if TYPE_CHECKING:
-    from sortview.catalog import Generation
-    from sortview.rows import Projection
-    from sortview.selection import Selection
+    from sortview.reading.selection import Selection
+    from sortview.stored.catalog import Generation
+    from sortview.stored.rows import Projection
 
 
 def query(
@@ -47,9 +47,9 @@ def query(
     Example:
       sortview query tickets_by_status 'TEAM#7' --match status=open --limit 20
     """
-    from sortview.reader import Listing
-    from sortview.selection import partition_values
-    from sortview.table import Table
+    from sortview.dynamo.table import Table
+    from sortview.reading.reader import Listing
+    from sortview.reading.selection import partition_values
     from sortview.values import read_item
     from sortview_processor.cli import listings
 
@@ -81,7 +81,7 @@ def _select(
     end: str | None,
     reverse: bool,
 ) -> "Selection":
-    from sortview.selection import select
+    from sortview.reading.selection import select
 
     projection = generation.projection
     match = {}

@@ -11,7 +11,7 @@ from sortview_processor.cli import options, terminal
 from sortview_processor.cli.terminal import counted, note
 
 if TYPE_CHECKING:
-    from sortview_processor.replay import Replay
+    from sortview_processor.recordings.replay import Replay
 
 _REJECTIONS_SHOWN = 10
 
@@ -39,16 +39,16 @@ def replay(
     Example:
       sortview replay events.jsonl -d definitions.toml --trace
     """
-    from sortview.definition import load_definitions
+    from sortview.definitions.model import load_definitions
     from sortview_processor.cli.trace import Trace
-    from sortview_processor.event_files import read_files
-    from sortview_processor.planner import Effect
-    from sortview_processor.replay import Replay
+    from sortview_processor.engine.planner import Effect
+    from sortview_processor.recordings.event_files import read_files
+    from sortview_processor.recordings.replay import Replay
 
     projections = load_definitions(definitions)
     store = None
     if into is not None:
-        from sortview_processor.store import DynamoStore
+        from sortview_processor.storage.dynamo import DynamoStore
 
         store = DynamoStore(into)
         store.create()

@@ -16,7 +16,7 @@ def status(table: options.Table, as_json: options.Json = False) -> None:
     Example:
       sortview status --table Projections
     """
-    from sortview.table import Table
+    from sortview.dynamo.table import Table
     from sortview_processor.status.survey import checks
 
     found = list(checks(Table(table)))

@@ -22,10 +22,10 @@ def record(
     Example:
       sortview record Tickets > events.jsonl
     """
-    from sortview import aws
-    from sortview.table import Table
-    from sortview_processor.source import describe_source
-    from sortview_processor.stream import StreamReader
+    from sortview.dynamo import aws
+    from sortview.dynamo.table import Table
+    from sortview_processor.storage.source import describe_source
+    from sortview_processor.stream.poller import StreamReader
 
     reader = StreamReader(aws.connect("dynamodbstreams"), describe_source(Table(source)).stream)
     written = 0
@@ -51,12 +51,12 @@ def follow(
     Example:
       sortview follow --table Projections --once
     """
-    from sortview import aws
-    from sortview.table import Table
-    from sortview_processor.consumer import consume
-    from sortview_processor.source import describe_source
-    from sortview_processor.store import DynamoStore
-    from sortview_processor.stream import StreamReader
+    from sortview.dynamo import aws
+    from sortview.dynamo.table import Table
+    from sortview_processor.storage.dynamo import DynamoStore
+    from sortview_processor.storage.source import describe_source
+    from sortview_processor.stream.consumer import consume
+    from sortview_processor.stream.poller import StreamReader
 
     store = DynamoStore(table)
     generations = store.catalog().managed()

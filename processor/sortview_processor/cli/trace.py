@@ -2,12 +2,12 @@
 
 from collections.abc import Callable, Sequence
 
-from sortview.fields import lookup
-from sortview.rows import DELETED, Placement
+from sortview.definitions.fields import lookup
+from sortview.stored.rows import DELETED, Placement
 from sortview_processor.cli.listings import cell, spell_key
 from sortview_processor.cli.terminal import counted
-from sortview_processor.planner import Plan
-from sortview_processor.replay import Replay
+from sortview_processor.engine.planner import Plan
+from sortview_processor.recordings.replay import Replay
 
 
 class Trace:

@@ -11,8 +11,8 @@ from sortview.errors import NotReadyError, QueryError
 from sortview_processor.cli import options, terminal
 
 if TYPE_CHECKING:
-    from sortview.catalog import Generation
-    from sortview.table import Table
+    from sortview.dynamo.table import Table
+    from sortview.stored.catalog import Generation
     from sortview.values import Item
 
 
@@ -43,13 +43,13 @@ def verify(
     Example:
       sortview verify --table Projections --key '{"PK": "TICKET#8842"}'
     """
-    from sortview.table import Table
-    from sortview_processor import verify
+    from sortview.dynamo.table import Table
     from sortview_processor.cli.findings import Findings, explain
-    from sortview_processor.inspection import Subject
-    from sortview_processor.repair import repair as mend
-    from sortview_processor.scan import Pace
-    from sortview_processor.store import DynamoStore
+    from sortview_processor.drift import verify
+    from sortview_processor.drift.inspection import Subject
+    from sortview_processor.drift.repair import repair as mend
+    from sortview_processor.storage.dynamo import DynamoStore
+    from sortview_processor.storage.scan import Pace
 
     store = DynamoStore(table)
     active = store.catalog().managed()
@@ -100,7 +100,7 @@ def _choose(active: "list[Generation]", refreshing: bool) -> "tuple[list[Generat
 
 def _keys_in(files: list[str], source: str) -> "Iterator[Item]":
     """Another table's failure file would find nothing wrong here, and pass for mended."""
-    from sortview_processor.event_files import read_files
+    from sortview_processor.recordings.event_files import read_files
 
     others = {source}
     for record in read_files(files):
@@ -113,7 +113,7 @@ def _keys_in(files: list[str], source: str) -> "Iterator[Item]":
 def _read_key(source: "Table", generation: "Generation", text: str) -> "Item":
     """A key as plain JSON or as DynamoDB JSON. The table's schema says which text is a number or binary."""
     from sortview.values import read_item
-    from sortview_processor.json_stream import DECODER
+    from sortview_processor.recordings.json_stream import DECODER
 
     schema = source.call("describe_table")["Table"]["AttributeDefinitions"]
     kinds = {each["AttributeName"]: each["AttributeType"] for each in schema}

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from functools import partial
 from typing import NamedTuple
 
-from sortview.table import Table
+from sortview.dynamo.table import Table
 from sortview_processor.compare import designs, timeline, trial
 from sortview_processor.compare.follower import OF_FIXED_KEYS, OF_MOVES, Follower
 from sortview_processor.compare.gsi_model import GsiModel

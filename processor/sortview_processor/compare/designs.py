@@ -5,13 +5,13 @@ from collections.abc import Callable, Sequence
 from itertools import cycle
 from typing import Any, NamedTuple
 
-from sortview import aws
+from sortview.dynamo import aws
+from sortview.dynamo.table import Table
 from sortview.errors import AwsError, SortviewError
-from sortview.table import Table
 from sortview.values import Item
 from sortview_processor.compare.tables import INDEX
 from sortview_processor.compare.workload import TEAM, Change, Ticket
-from sortview_processor.planner import MAX_ACTIONS
+from sortview_processor.engine.planner import MAX_ACTIONS
 
 Layout = Callable[[Ticket], Item]
 

@@ -4,18 +4,18 @@ import time
 from math import floor
 from typing import Any
 
-from sortview import aws
-from sortview.definition import parse_definitions
-from sortview.selection import select
-from sortview.table import Table
-from sortview_processor import apply
+from sortview.definitions.model import parse_definitions
+from sortview.dynamo import aws
+from sortview.dynamo.table import Table
+from sortview.reading.selection import select
+from sortview_processor.builds import apply
 from sortview_processor.compare.designs import View
 from sortview_processor.compare.workload import TEAM
-from sortview_processor.consumer import consume
-from sortview_processor.scan import Pace
-from sortview_processor.source import describe_source
-from sortview_processor.store import DynamoStore
-from sortview_processor.stream import StreamReader
+from sortview_processor.storage.dynamo import DynamoStore
+from sortview_processor.storage.scan import Pace
+from sortview_processor.storage.source import describe_source
+from sortview_processor.stream.consumer import consume
+from sortview_processor.stream.poller import StreamReader
 
 # Both list what the GSI lists, in its order, so that no path has an easier job.
 OF_FIXED_KEYS = """

@@ -5,8 +5,8 @@ from collections.abc import Mapping
 from math import ceil
 from typing import Any
 
-from sortview import aws
-from sortview.catalog import owner
+from sortview.dynamo import aws
+from sortview.stored.catalog import owner
 from sortview.values import Item, item_size
 
 PARTS = ("source", "index", "row", "ledger")

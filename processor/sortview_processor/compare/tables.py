@@ -7,12 +7,12 @@ from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from typing import NamedTuple
 
-from sortview import aws
+from sortview.dynamo import aws
+from sortview.dynamo.table import Table
 from sortview.errors import AwsError, SortviewError
-from sortview.table import Table
 from sortview_processor import emulator
 from sortview_processor.compare.meter import INDEX_KEY, Meter
-from sortview_processor.store import DynamoStore
+from sortview_processor.storage.dynamo import DynamoStore
 
 INDEX = "GSI1"
 WAIT_SECONDS = 180

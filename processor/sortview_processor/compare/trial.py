@@ -9,14 +9,14 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import NamedTuple
 
+from sortview.dynamo.table import Table
 from sortview.errors import SortviewError
-from sortview.table import Table
+from sortview_processor.builds.estimate import DOLLARS_PER_WRITE_UNIT
 from sortview_processor.compare.designs import Crash, Layout, View, load
 from sortview_processor.compare.follower import Follower
 from sortview_processor.compare.judge import Findings, Read, Written, judge, wrong
 from sortview_processor.compare.workload import Change, Ticket, Workload
-from sortview_processor.estimate import DOLLARS_PER_WRITE_UNIT
-from sortview_processor.stream import POLL_SECONDS
+from sortview_processor.stream.poller import POLL_SECONDS
 
 READ_SECONDS = 0.015
 SETTLE_SECONDS = 30

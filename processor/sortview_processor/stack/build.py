@@ -9,11 +9,11 @@ import time
 from collections.abc import Callable
 from typing import Any
 
-from sortview_processor import apply, backfill, lifecycle, sweep
+from sortview_processor.builds import apply, backfill, lifecycle, sweep
 from sortview_processor.handler import logger, projection_store
-from sortview_processor.scan import PARALLEL_SEGMENTS, Pace
 from sortview_processor.stack.release import bundled_definitions, read_release
-from sortview_processor.store import DynamoStore
+from sortview_processor.storage.dynamo import DynamoStore
+from sortview_processor.storage.scan import PARALLEL_SEGMENTS, Pace
 
 LAST_PAGE_SECONDS = 120  # No page is begun this close to the timeout.
 

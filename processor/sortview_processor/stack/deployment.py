@@ -4,9 +4,9 @@ import time
 from collections.abc import Mapping
 from typing import Any
 
-from sortview import aws
+from sortview.dynamo import aws
 from sortview.errors import AwsError, UnknownProjectionError, suggest
-from sortview_processor import lifecycle
+from sortview_processor.builds import lifecycle
 from sortview_processor.handler import projection_store
 from sortview_processor.stack.release import pruned_names, read_release
 

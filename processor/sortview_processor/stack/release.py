@@ -4,11 +4,11 @@ import os
 from pathlib import Path
 from typing import NamedTuple
 
-from sortview.definition import Definition, load_definitions
+from sortview.definitions.model import Definition, load_definitions
+from sortview.dynamo.table import Table
 from sortview.errors import SortviewError
-from sortview.table import Table
-from sortview_processor.lifecycle import Source
-from sortview_processor.source import describe_source
+from sortview_processor.builds.lifecycle import Source
+from sortview_processor.storage.source import describe_source
 
 
 class Release(NamedTuple):

@@ -12,15 +12,15 @@ from typing import Any
 
 from aws_lambda_powertools.metrics import MetricUnit
 
-from sortview import aws
+from sortview.dynamo import aws
 from sortview.errors import AwsError, RecordError, SortviewError
-from sortview_processor.event_files import FAILURE_PREFIX, read_stream
+from sortview_processor.drift.repair import refresh
+from sortview_processor.engine.records import Record
 from sortview_processor.handler import logger, metrics, projection_store
-from sortview_processor.json_stream import JsonStream
-from sortview_processor.records import Record
-from sortview_processor.repair import refresh
+from sortview_processor.recordings.event_files import FAILURE_PREFIX, read_stream
+from sortview_processor.recordings.json_stream import JsonStream
 from sortview_processor.stack.release import attached_source
-from sortview_processor.store import DynamoStore
+from sortview_processor.storage.dynamo import DynamoStore
 
 REPORTING_SECONDS = 10
 

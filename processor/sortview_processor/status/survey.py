@@ -3,17 +3,17 @@
 import time
 from collections.abc import Iterator, Sequence
 
-from sortview.catalog import Catalog, Generation
+from sortview.dynamo.table import Table
 from sortview.errors import AwsError, SortviewError
-from sortview.rows import REJECTED
-from sortview.table import Table
+from sortview.stored.catalog import Catalog, Generation
+from sortview.stored.rows import REJECTED
 from sortview.values import Item, as_text, plain
-from sortview_processor import backfill, lifecycle
-from sortview_processor.lifecycle import Source
-from sortview_processor.source import describe_source
+from sortview_processor.builds import backfill, lifecycle
+from sortview_processor.builds.lifecycle import Source
 from sortview_processor.status import telemetry, verdicts
 from sortview_processor.status.telemetry import Consumer, Unseen, unseen
 from sortview_processor.status.verdicts import Check, duration, unknown
+from sortview_processor.storage.source import describe_source
 
 COUNTED_REJECTIONS = 1_000
 

@@ -5,9 +5,9 @@ from typing import Any, NamedTuple
 
 from botocore.parsers import ResponseParserError
 
-from sortview import aws
+from sortview.dynamo import aws
 from sortview.errors import AwsError
-from sortview_processor.event_files import FAILURE_PREFIX
+from sortview_processor.recordings.event_files import FAILURE_PREFIX
 
 STREAM_SECONDS = 24 * 3600
 PERIOD_SECONDS = 60

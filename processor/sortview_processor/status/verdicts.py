@@ -3,10 +3,10 @@
 from collections.abc import Mapping, Sequence
 from typing import Literal, NamedTuple
 
-from sortview.catalog import Generation
-from sortview_processor.backfill import Progress
-from sortview_processor.consumer import UNREADABLE
+from sortview.stored.catalog import Generation
+from sortview_processor.builds.backfill import Progress
 from sortview_processor.status.telemetry import PERIOD_SECONDS, Activity, Consumer
+from sortview_processor.stream.consumer import UNREADABLE
 
 BEHIND_SECONDS = 60
 METRIC_DELAY_SECONDS = 300  # A minute's figures can take some minutes to reach CloudWatch.

@@ -1,0 +1,1 @@
+"""Making a table match its definitions."""

@@ -1,0 +1,1 @@
+"""Finding and mending differences between source and projection."""

@@ -1,0 +1,1 @@
+"""The one road: records, changes, planner, commit."""

@@ -1,0 +1,1 @@
+"""Files of events and items, and running them through the engine."""

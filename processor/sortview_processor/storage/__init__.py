@@ -1,0 +1,1 @@
+"""The tables, for those who write the projection."""

@@ -1,0 +1,1 @@
+"""Reading a listing. All but the reader itself is pure."""
