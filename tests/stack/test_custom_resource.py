@@ -35,9 +35,10 @@ def ask(bundle, machine):
             self.send_response(statuses.pop() if statuses else 200)
             self.end_headers()
 
-    def send(kind, seconds=120, refusals=0, **properties):
+    def send(kind, seconds=120, refusals=0, physical=None, **properties):
         statuses.extend([503] * refusals)
         ids = {"RequestId": "request", "StackId": "stack", "LogicalResourceId": "Deployment"}
+        ids |= {"PhysicalResourceId": physical} if physical else {}
         event = {"RequestType": kind, "ResourceProperties": {"StateMachine": "arn:machine", **properties}}
         event["ResponseURL"] = f"http://127.0.0.1:{server.server_port}"
         with mock.patch.object(custom_resource, "PAUSES", (0, 0, 0)):
@@ -45,7 +46,7 @@ def ask(bundle, machine):
         assert len(uploads) == refusals + 1
         assert len(uploads[-1]) <= 4096
         answer = json.loads(uploads.pop())
-        assert answer.items() >= (ids | {"PhysicalResourceId": "sortview"}).items()
+        assert answer.items() >= ({"PhysicalResourceId": "sortview"} | ids).items()
         return answer["Status"], answer["Reason"]
 
     with HTTPServer(("127.0.0.1", 0), Upload) as server:
@@ -84,6 +85,11 @@ def test_a_bad_update_fails_unless_it_is_the_rollback(ask, bundle, rolling_back,
     bundle("")
     with mock.patch.object(deployment, "is_rolling_back", return_value=rolling_back):
         assert ask("Update")[0] == status
+
+
+@pytest.mark.parametrize("kind", ["Update", "Delete"])
+def test_the_answer_keeps_the_physical_id_that_the_request_has(ask, kind):
+    assert ask(kind, physical="stack-Deployment-1A2B3C") == ("SUCCESS", "")
 
 
 def test_a_delete_succeeds_whatever_goes_wrong(ask, machine):

@@ -46,14 +46,12 @@ def _carry_out(event: dict[str, Any]) -> None:
 
 
 def _answer(event: dict[str, Any], failure: str) -> None:
-    answer = (
-        {name: event[name] for name in ("RequestId", "StackId", "LogicalResourceId")}
-        | {
-            "PhysicalResourceId": "sortview",  # A changed one would be followed by a Delete.
-            "Status": "FAILED" if failure else "SUCCESS",
-            "Reason": failure.encode(errors="replace")[:REASON_BYTES].decode(errors="ignore"),
-        }
-    )
+    answer = {name: event[name] for name in ("RequestId", "StackId", "LogicalResourceId")} | {
+        # CloudFormation makes one up after a cancelled Create, and takes any other for a replacement.
+        "PhysicalResourceId": event.get("PhysicalResourceId", "sortview"),
+        "Status": "FAILED" if failure else "SUCCESS",
+        "Reason": failure.encode(errors="replace")[:REASON_BYTES].decode(errors="ignore"),
+    }
     # The URL is signed for an empty content type.
     request = urllib.request.Request(
         event["ResponseURL"], json.dumps(answer).encode(), {"Content-Type": ""}, method="PUT"
