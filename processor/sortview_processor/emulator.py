@@ -1,4 +1,4 @@
-"""A throwaway MiniStack on loopback, for `compare` and the tests."""
+"""A throwaway MiniStack on loopback, for `local`, `compare` and the tests."""
 
 import os
 import socket
@@ -8,21 +8,35 @@ import time
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
 from importlib.util import find_spec
+from typing import NamedTuple
 
 from sortview.errors import SortviewError
 
 START_SECONDS = 60
+_REMEDY = (
+    "install sortview with its extra: pip install 'sortview[local] @ git+URL', with the URL that you "
+    "installed it from, or in its checkout: pip install '.[local]'"
+)
 
 
-def free_port() -> int:
-    with socket.create_server(("127.0.0.1", 0)) as probe:
-        return int(probe.getsockname()[1])
+class Engine(NamedTuple):
+    endpoint: str
+    process: "subprocess.Popen[bytes]"
 
 
-def local_environment(endpoint: str) -> dict[str, str]:
-    """This process's environment, with every AWS setting replaced by ones that reach only the endpoint."""
-    kept = {name: value for name, value in os.environ.items() if not name.startswith("AWS_")}
-    return kept | {
+def free_port(wanted: int = 0) -> int:
+    """The wanted port, or any for 0. Another server on it would be taken for the engine."""
+    try:
+        with socket.create_server(("127.0.0.1", wanted)) as probe:
+            return int(probe.getsockname()[1])
+    except OSError as error:
+        cause = os.strerror(error.errno or 0)
+        raise SortviewError(f"cannot listen on port {wanted}: {cause}; choose another --port") from error
+
+
+def aws_settings(endpoint: str) -> dict[str, str]:
+    """What makes an AWS SDK or command line reach the endpoint, and read no real credentials."""
+    return {
         "AWS_ENDPOINT_URL": endpoint,
         "AWS_ACCESS_KEY_ID": "testing",
         "AWS_SECRET_ACCESS_KEY": "testing",
@@ -30,19 +44,27 @@ def local_environment(endpoint: str) -> dict[str, str]:
         "AWS_CONFIG_FILE": os.devnull,
         "AWS_SHARED_CREDENTIALS_FILE": os.devnull,
         "AWS_EC2_METADATA_DISABLED": "true",
-        "NO_PROXY": "127.0.0.1",
-        "no_proxy": "127.0.0.1",
     }
+
+
+def local_environment(endpoint: str) -> dict[str, str]:
+    """This process's environment, with every AWS setting replaced by ones that reach only the endpoint."""
+    kept = {name: value for name, value in os.environ.items() if not name.startswith("AWS_")}
+    return kept | aws_settings(endpoint) | {"NO_PROXY": "127.0.0.1", "no_proxy": "127.0.0.1"}
 
 
 @contextmanager
 def ministack(python: str = sys.executable, **settings: str) -> Iterator[str]:
-    """Start the engine and give its endpoint; it is stopped on the way out."""
+    """Start the engine on any free port and give its endpoint; it is stopped on the way out."""
+    with running_engine(0, python, **settings) as engine:
+        yield engine.endpoint
+
+
+@contextmanager
+def running_engine(port: int, python: str = sys.executable, **settings: str) -> Iterator[Engine]:
     if python == sys.executable and not find_spec("ministack"):
-        raise SortviewError(
-            "the local engine is not installed; from sortview's checkout, run: pip install '.[local]'"
-        )
-    port = free_port()
+        raise SortviewError(f"the local engine is not installed; {_REMEDY}")
+    port = free_port(port)
     endpoint = f"http://127.0.0.1:{port}"
     # Left alone, it binds every interface, opens more ports, and removes Docker containers with its label.
     confined = {
@@ -63,7 +85,7 @@ def ministack(python: str = sys.executable, **settings: str) -> Iterator[str]:
     )
     try:
         _await_port(engine, port)
-        yield endpoint
+        yield Engine(endpoint, engine)
     finally:
         engine.terminate()
         try:
@@ -80,4 +102,4 @@ def _await_port(engine: "subprocess.Popen[bytes]", port: int) -> None:
             if probe.connect_ex(("127.0.0.1", port)) == 0:
                 return
         time.sleep(0.03)
-    raise SortviewError("the local engine did not start; reinstall it with: pip install '.[local]'")
+    raise SortviewError(f"the local engine did not start; {_REMEDY}")
