@@ -1,6 +1,8 @@
+# The one description of the stack. `sortview package` turns it into plain CloudFormation, and knows no more of
+# SAM than functions, their Globals and DeployFunction's version: write everything else as plain resources.
 AWSTemplateFormatVersion: "2010-09-09"
 Transform: AWS::Serverless-2016-10-31
-Description: sortview keeps sorted listings of a DynamoDB table in step with its stream. See docs/deploying.md.
+Description: sortview keeps sorted listings of a DynamoDB table in step with its stream. See its docs/deploying.md.
 
 Parameters:
   SourceStreamArn:
@@ -21,11 +23,31 @@ Parameters:
     Type: String
     Default: ""
     Description: Projections to remove once the definitions lack them, by name, with commas between.
+  Accept:
+    Type: String
+    Default: ""
+    Description: Tokens from the errors of definitions that were stopped but are meant, with commas between.
+  KmsKeyArn:
+    Type: String
+    Default: ""
+    Description: The customer-managed key of the source table. The stack encrypts its own copies with it.
+    AllowedPattern: ^(arn:[a-z-]+:kms:[a-z0-9-]+:[0-9]{12}:key/[A-Za-z0-9-]+)?$
+    ConstraintDescription: must be empty or the ARN of a key, not of an alias
+  WarmWriteUnits:
+    Type: Number
+    Default: 0
+    MinValue: 0
+    Description: Write units a second to warm the projection table for, from 4000. 0 leaves it to DynamoDB.
   BuildRate:
     Type: Number
     Default: 500
     MinValue: 10
-    Description: Items a second that a backfill or sweep scans.
+    Description: Items a second that a backfill or sweep scans, and keys a second that self-repair reads.
+  BuildUnits:
+    Type: Number
+    Default: 3000 # A new table takes 4,000, and the stream needs some of them.
+    MinValue: 100
+    Description: Write units a second that a build may use.
   BatchSize:
     Type: Number
     Default: 1000
@@ -48,6 +70,8 @@ Parameters:
 Conditions:
   Sample: !Equals [!Ref SourceStreamArn, ""]
   Emailed: !Not [!Equals [!Ref AlarmEmail, ""]]
+  Keyed: !Not [!Equals [!Ref KmsKeyArn, ""]]
+  Warmed: !Not [!Equals [!Ref WarmWriteUnits, "0"]]
 
 # deploy.mk builds every function, in the checkout. SAM first copies ProjectRootDirectory aside, so each
 # function's Metadata names a small folder there.
@@ -84,6 +108,7 @@ Resources:
           KeySchema: [{AttributeName: GSI1PK, KeyType: HASH}, {AttributeName: GSI1SK, KeyType: RANGE}]
           Projection: {ProjectionType: ALL}
       StreamSpecification: {StreamViewType: NEW_AND_OLD_IMAGES}
+      SSESpecification: !If [Keyed, {SSEEnabled: true, SSEType: KMS, KMSMasterKeyId: !Ref KmsKeyArn}, !Ref AWS::NoValue]
 
   ProjectionTable:
     Type: AWS::DynamoDB::Table
@@ -94,6 +119,8 @@ Resources:
       AttributeDefinitions: [{AttributeName: pk, AttributeType: S}, {AttributeName: sk, AttributeType: S}]
       KeySchema: [{AttributeName: pk, KeyType: HASH}, {AttributeName: sk, KeyType: RANGE}]
       TimeToLiveSpecification: {AttributeName: expires, Enabled: true}
+      SSESpecification: !If [Keyed, {SSEEnabled: true, SSEType: KMS, KMSMasterKeyId: !Ref KmsKeyArn}, !Ref AWS::NoValue]
+      WarmThroughput: !If [Warmed, {WriteUnitsPerSecond: !Ref WarmWriteUnits}, !Ref AWS::NoValue]
 
   FailureBucket:
     Type: AWS::S3::Bucket
@@ -101,7 +128,12 @@ Resources:
     UpdateReplacePolicy: Retain
     Properties:
       BucketEncryption:
-        ServerSideEncryptionConfiguration: [{ServerSideEncryptionByDefault: {SSEAlgorithm: AES256}}]
+        ServerSideEncryptionConfiguration:
+          - !If
+            - Keyed
+            - ServerSideEncryptionByDefault: {SSEAlgorithm: "aws:kms", KMSMasterKeyID: !Ref KmsKeyArn}
+              BucketKeyEnabled: true # The encryption context is then the bucket's ARN, as the grants expect.
+            - ServerSideEncryptionByDefault: {SSEAlgorithm: AES256}
       PublicAccessBlockConfiguration:
         {BlockPublicAcls: true, BlockPublicPolicy: true, IgnorePublicAcls: true, RestrictPublicBuckets: true}
       LifecycleConfiguration:
@@ -114,7 +146,8 @@ Resources:
     Properties:
       RetentionInDays: 30
 
-  # Shared permissions. IAM has no action for a transaction: it checks the PutItem and DeleteItem inside.
+  # Shared permissions. IAM has no action for a transaction: it checks the writes inside.
+  # DynamoDB decrypts a table's key as the caller, for writes too. A new Description replaces a policy.
 
   ReaderPolicy:
     Type: AWS::IAM::ManagedPolicy
@@ -126,9 +159,21 @@ Resources:
           - Effect: Allow
             Action: ["dynamodb:GetItem", "dynamodb:Query", "dynamodb:BatchGetItem"]
             Resource: !GetAtt ProjectionTable.Arn
-          - Effect: Allow # wait_for compares the listing with the source item.
+          - Effect: Allow # wait_for and fresh read the source item.
             Action: dynamodb:BatchGetItem
             Resource: !If [Sample, !GetAtt SampleTable.Arn, !Select [0, !Split [/stream/, !Ref SourceStreamArn]]]
+          - !If
+            - Keyed
+            - Effect: Allow
+              Action: kms:Decrypt
+              Resource: !Ref KmsKeyArn
+              Condition:
+                StringLike: {"kms:ViaService": dynamodb.*.amazonaws.com}
+                StringEquals:
+                  kms:EncryptionContext:aws:dynamodb:tableName:
+                    - !Ref ProjectionTable
+                    - !If [Sample, !Ref SampleTable, !Select [1, !Split [/, !Ref SourceStreamArn]]]
+            - !Ref AWS::NoValue
 
   WriterPolicy:
     Type: AWS::IAM::ManagedPolicy
@@ -138,11 +183,29 @@ Resources:
         Version: "2012-10-17"
         Statement:
           - Effect: Allow
-            Action: ["dynamodb:GetItem", "dynamodb:BatchGetItem", "dynamodb:PutItem", "dynamodb:DeleteItem"]
+            Action:
+              - dynamodb:GetItem
+              - dynamodb:BatchGetItem
+              - dynamodb:Query
+              - dynamodb:PutItem
+              - dynamodb:UpdateItem
+              - dynamodb:DeleteItem
             Resource: !GetAtt ProjectionTable.Arn
           - Effect: Allow
             Action: dynamodb:BatchGetItem
             Resource: !If [Sample, !GetAtt SampleTable.Arn, !Select [0, !Split [/stream/, !Ref SourceStreamArn]]]
+          - !If
+            - Keyed
+            - Effect: Allow
+              Action: kms:Decrypt
+              Resource: !Ref KmsKeyArn
+              Condition:
+                StringLike: {"kms:ViaService": dynamodb.*.amazonaws.com}
+                StringEquals:
+                  kms:EncryptionContext:aws:dynamodb:tableName:
+                    - !Ref ProjectionTable
+                    - !If [Sample, !Ref SampleTable, !Select [1, !Split [/, !Ref SourceStreamArn]]]
+            - !Ref AWS::NoValue
 
   LogPolicy:
     Type: AWS::IAM::ManagedPolicy
@@ -204,8 +267,17 @@ Resources:
               - Effect: Allow
                 Action: s3:PutObject
                 Resource: !Sub ${FailureBucket.Arn}/*
+              - !If
+                - Keyed
+                - Effect: Allow
+                  Action: ["kms:GenerateDataKey", "kms:Decrypt"]
+                  Resource: !Ref KmsKeyArn
+                  Condition:
+                    StringLike: {"kms:ViaService": s3.*.amazonaws.com}
+                    StringEquals: {"kms:EncryptionContext:aws:s3:arn": !GetAtt FailureBucket.Arn}
+                - !Ref AWS::NoValue
 
-  # Self-repair
+  # Self-repair. It paces itself: reserving concurrency fails in an account whose whole limit is 10.
 
   RepairFunction:
     Type: AWS::Serverless::Function
@@ -218,20 +290,40 @@ Resources:
         Variables:
           SORTVIEW_FAILURES: !Ref FailureBucket
           SORTVIEW_MAPPING: !Ref StreamMapping
-      Events:
-        Failure:
-          Type: EventBridgeRule
-          Properties:
-            Pattern:
-              source: [aws.s3]
-              detail-type: [Object Created]
-              detail:
-                bucket: {name: [!Ref FailureBucket]}
-                object: {key: [{prefix: aws/lambda/}]}
-        Round:
-          Type: Schedule
-          Properties:
-            Schedule: rate(15 minutes)
+          SORTVIEW_RATE: !Ref BuildRate
+
+  RepairFunctionFailure:
+    Type: AWS::Events::Rule
+    Properties:
+      EventPattern:
+        source: [aws.s3]
+        detail-type: [Object Created]
+        detail:
+          bucket: {name: [!Ref FailureBucket]}
+          object: {key: [{prefix: aws/lambda/}]}
+      Targets: [{Id: RepairFunctionFailureLambdaTarget, Arn: !GetAtt RepairFunction.Arn}]
+
+  RepairFunctionFailurePermission:
+    Type: AWS::Lambda::Permission
+    Properties:
+      Action: lambda:InvokeFunction
+      FunctionName: !Ref RepairFunction
+      Principal: events.amazonaws.com
+      SourceArn: !GetAtt RepairFunctionFailure.Arn
+
+  RepairFunctionRound:
+    Type: AWS::Events::Rule
+    Properties:
+      ScheduleExpression: rate(15 minutes)
+      Targets: [{Id: RepairFunctionRoundLambdaTarget, Arn: !GetAtt RepairFunction.Arn}]
+
+  RepairFunctionRoundPermission:
+    Type: AWS::Lambda::Permission
+    Properties:
+      Action: lambda:InvokeFunction
+      FunctionName: !Ref RepairFunction
+      Principal: events.amazonaws.com
+      SourceArn: !GetAtt RepairFunctionRound.Arn
 
   RepairRole:
     Type: AWS::IAM::Role
@@ -257,13 +349,22 @@ Resources:
               - Effect: Allow
                 Action: lambda:GetEventSourceMapping
                 Resource: !Sub arn:${AWS::Partition}:lambda:${AWS::Region}:${AWS::AccountId}:event-source-mapping:${StreamMapping}
+              - !If
+                - Keyed
+                - Effect: Allow
+                  Action: kms:Decrypt
+                  Resource: !Ref KmsKeyArn
+                  Condition:
+                    StringLike: {"kms:ViaService": s3.*.amazonaws.com}
+                    StringEquals: {"kms:EncryptionContext:aws:s3:arn": !GetAtt FailureBucket.Arn}
+                - !Ref AWS::NoValue
 
   # Building
 
   BuildMachine:
-    Type: AWS::Serverless::StateMachine
+    Type: AWS::StepFunctions::StateMachine
     Properties:
-      Role: !GetAtt MachineRole.Arn
+      RoleArn: !GetAtt MachineRole.Arn
       DefinitionSubstitutions:
         Step: !GetAtt BuildFunction.Arn
       Definition:
@@ -342,7 +443,9 @@ Resources:
       Environment:
         Variables:
           SORTVIEW_PRUNE: !Ref Prune
+          SORTVIEW_ACCEPT: !Ref Accept
           SORTVIEW_RATE: !Ref BuildRate
+          SORTVIEW_BUILD_UNITS: !Ref BuildUnits
 
   BuildRole:
     Type: AWS::IAM::Role
@@ -363,13 +466,31 @@ Resources:
                 Action: ["dynamodb:DescribeTable", "dynamodb:Scan"]
                 Resource: !If [Sample, !GetAtt SampleTable.Arn, !Select [0, !Split [/stream/, !Ref SourceStreamArn]]]
 
+  # Reading from other languages
+
+  QueryFunction:
+    Type: AWS::Serverless::Function
+    Metadata: {BuildMethod: makefile, ContextPath: ., WorkingDirectory: ., ProjectRootDirectory: projections}
+    Properties:
+      Handler: sortview_processor.stack.query.handler
+      Role: !GetAtt QueryRole.Arn
+      Timeout: 30
+
+  QueryRole:
+    Type: AWS::IAM::Role
+    Properties:
+      AssumeRolePolicyDocument:
+        Version: "2012-10-17"
+        Statement: [{Effect: Allow, Action: "sts:AssumeRole", Principal: {Service: lambda.amazonaws.com}}]
+      ManagedPolicyArns: [!Ref LogPolicy, !Ref ReaderPolicy]
+
   # Deploying
 
   Deployment:
     Type: Custom::Deployment
     # It comes last, so that no other resource can fail the deploy once a build has begun.
     DependsOn:
-      - ReaderPolicy
+      - QueryFunction
       - RepairFunctionFailurePermission
       - RepairFunctionRoundPermission
       - DeployFunctionAliaslive
@@ -377,8 +498,13 @@ Resources:
       - ErrorsAlarm
       - FailuresAlarm
       - RejectedAlarm
+      - DamagedAlarm
+      - UnreadableAlarm
+      - DoubledAlarm
+      - ThrottlesAlarm
       - UnknownStreamAlarm
       - DetachedAlarm
+      - MappingProblemAlarm
       - FailedBatchesAlarm
       - LostBatchesAlarm
       - RepairFailedAlarm
@@ -391,6 +517,7 @@ Resources:
       Version: !Ref DeployFunction.Version
       Stream: !If [Sample, !GetAtt SampleTable.StreamArn, !Ref SourceStreamArn]
       Prune: !Ref Prune
+      Accept: !Ref Accept
 
   DeployFunction:
     Type: AWS::Serverless::Function
@@ -405,6 +532,7 @@ Resources:
       Environment:
         Variables:
           SORTVIEW_PRUNE: !Ref Prune
+          SORTVIEW_ACCEPT: !Ref Accept
 
   DeployRole:
     Type: AWS::IAM::Role
@@ -419,10 +547,10 @@ Resources:
             Version: "2012-10-17"
             Statement:
               - Effect: Allow
-                Action: dynamodb:GetItem
+                Action: ["dynamodb:GetItem", "dynamodb:PutItem"] # It marks listings stale in the catalog.
                 Resource: !GetAtt ProjectionTable.Arn
               - Effect: Allow
-                Action: dynamodb:DescribeTable
+                Action: ["dynamodb:DescribeTable", "dynamodb:Scan"] # It tries new definitions on a sample.
                 Resource: !If [Sample, !GetAtt SampleTable.Arn, !Select [0, !Split [/stream/, !Ref SourceStreamArn]]]
               - Effect: Allow
                 Action: ["states:ListExecutions", "states:StartExecution"]
@@ -433,8 +561,21 @@ Resources:
               - Effect: Allow
                 Action: cloudformation:DescribeStacks
                 Resource: !Ref AWS::StackId
+              - !If
+                - Keyed
+                - Effect: Allow
+                  Action: kms:Decrypt
+                  Resource: !Ref KmsKeyArn
+                  Condition:
+                    StringLike: {"kms:ViaService": dynamodb.*.amazonaws.com}
+                    StringEquals:
+                      kms:EncryptionContext:aws:dynamodb:tableName:
+                        - !Ref ProjectionTable
+                        - !If [Sample, !Ref SampleTable, !Select [1, !Split [/, !Ref SourceStreamArn]]]
+                - !Ref AWS::NoValue
 
-  # Alarms
+  # Alarms. Those on a lasting fault count M bad periods of N, never consecutive ones: a stuck invocation
+  # reports only when it times out, and healthy shards fill the minutes between with good datapoints.
 
   AlarmTopic:
     Type: AWS::SNS::Topic
@@ -450,7 +591,8 @@ Resources:
       Dimensions: [{Name: FunctionName, Value: !Ref StreamFunction}]
       Statistic: Maximum
       Period: 60
-      EvaluationPeriods: 5
+      EvaluationPeriods: 10
+      DatapointsToAlarm: 3
       Threshold: 300000
       ComparisonOperator: GreaterThanThreshold
       TreatMissingData: notBreaching
@@ -480,7 +622,8 @@ Resources:
       Dimensions: [{Name: Table, Value: !Ref ProjectionTable}]
       Statistic: Sum
       Period: 60
-      EvaluationPeriods: 3
+      EvaluationPeriods: 10
+      DatapointsToAlarm: 3
       Threshold: 0
       ComparisonOperator: GreaterThanThreshold
       TreatMissingData: notBreaching
@@ -496,6 +639,69 @@ Resources:
       Statistic: Sum
       Period: 300
       EvaluationPeriods: 1
+      Threshold: 0
+      ComparisonOperator: GreaterThanThreshold
+      TreatMissingData: notBreaching
+      AlarmActions: [!Ref AlarmTopic]
+
+  DamagedAlarm:
+    Type: AWS::CloudWatch::Alarm
+    Properties:
+      AlarmDescription: A ledger entry is damaged, so its item's changes are skipped. Run sortview verify --repair.
+      Namespace: sortview
+      MetricName: Damaged
+      Dimensions: [{Name: Table, Value: !Ref ProjectionTable}]
+      Statistic: Sum
+      Period: 300
+      EvaluationPeriods: 1
+      Threshold: 0
+      ComparisonOperator: GreaterThanThreshold
+      TreatMissingData: notBreaching
+      AlarmActions: [!Ref AlarmTopic]
+
+  UnreadableAlarm:
+    Type: AWS::CloudWatch::Alarm
+    Properties:
+      AlarmDescription: Sort values keep arriving that cannot be read as their type. Run sortview verify.
+      Namespace: sortview
+      MetricName: Unreadable
+      Dimensions: [{Name: Table, Value: !Ref ProjectionTable}]
+      Statistic: Sum
+      Period: 300
+      EvaluationPeriods: 12
+      DatapointsToAlarm: 3
+      Threshold: 0
+      ComparisonOperator: GreaterThanThreshold
+      TreatMissingData: notBreaching
+      AlarmActions: [!Ref AlarmTopic]
+
+  DoubledAlarm:
+    Type: AWS::CloudWatch::Alarm
+    Properties:
+      AlarmDescription: Entities stay live under several keys; the identity may be too narrow. Run sortview verify.
+      Namespace: sortview
+      MetricName: Doubled
+      Dimensions: [{Name: Table, Value: !Ref ProjectionTable}]
+      Statistic: Sum
+      Period: 300
+      EvaluationPeriods: 12
+      DatapointsToAlarm: 3
+      Threshold: 0
+      ComparisonOperator: GreaterThanThreshold
+      TreatMissingData: notBreaching
+      AlarmActions: [!Ref AlarmTopic]
+
+  ThrottlesAlarm:
+    Type: AWS::CloudWatch::Alarm
+    Properties:
+      AlarmDescription: DynamoDB keeps throttling writes, so listings lag. Run sortview status for the hot listing.
+      Namespace: sortview
+      MetricName: Throttles
+      Dimensions: [{Name: Table, Value: !Ref ProjectionTable}]
+      Statistic: Sum
+      Period: 60
+      EvaluationPeriods: 15
+      DatapointsToAlarm: 5
       Threshold: 0
       ComparisonOperator: GreaterThanThreshold
       TreatMissingData: notBreaching
@@ -525,7 +731,24 @@ Resources:
       Dimensions: [{Name: Table, Value: !Ref ProjectionTable}]
       Statistic: Maximum
       Period: 900
-      EvaluationPeriods: 1
+      EvaluationPeriods: 2 # A check that comes a little late must not clear the alarm.
+      DatapointsToAlarm: 1
+      Threshold: 0
+      ComparisonOperator: GreaterThanThreshold
+      TreatMissingData: notBreaching
+      AlarmActions: [!Ref AlarmTopic]
+
+  MappingProblemAlarm:
+    Type: AWS::CloudWatch::Alarm
+    Properties:
+      AlarmDescription: Lambda reports a problem in reading the stream or calling the function. Run sortview status.
+      Namespace: sortview
+      MetricName: MappingProblem
+      Dimensions: [{Name: Table, Value: !Ref ProjectionTable}]
+      Statistic: Maximum
+      Period: 900
+      EvaluationPeriods: 2
+      DatapointsToAlarm: 1
       Threshold: 0
       ComparisonOperator: GreaterThanThreshold
       TreatMissingData: notBreaching
@@ -600,6 +823,9 @@ Outputs:
   ReaderPolicy:
     Description: Attach it to the roles that read listings.
     Value: !Ref ReaderPolicy
+  QueryFunction:
+    Description: Invoke it to read listings from any language. Whoever may invoke it can read them all.
+    Value: !Ref QueryFunction
   AlarmTopic:
     Value: !Ref AlarmTopic
   BuildMachine:

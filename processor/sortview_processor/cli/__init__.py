@@ -7,7 +7,7 @@ from typing import Annotated
 import typer
 
 from sortview.errors import SortviewError
-from sortview_processor.cli import apply, compare, query, replay, status, stream, verify
+from sortview_processor.cli import apply, compare, local, package, query, replay, status, stream, verify
 from sortview_processor.cli.terminal import note
 
 app = typer.Typer(
@@ -27,6 +27,8 @@ for command in (
     query.query,
     status.status,
     verify.verify,
+    package.package,
+    local.local,
     compare.compare,
 ):
     app.command()(command)
