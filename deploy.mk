@@ -30,7 +30,7 @@ function-pins: $(BIN)/uv
 	  -o $(VENV)/function-pins.txt --upgrade
 	cat $(VENV)/function-pins.txt >> $(FUNCTION_PINS)
 
-test-deploy: $(VENV)/ready .venv-build/ready .venv-sam/ready .venv-engine/ready .venv-lambda/ready .venv-node/ready
+test-deploy: $(VENV)/ready .venv-sam/ready .venv-engine/ready .venv-lambda/ready .venv-node/ready
 	$(BIN)/pytest tests/deploy -n 2 --dist loadfile $(ARGS)
 
 # SAM and MiniStack pin different botocores, and the runtime client must have nothing beside it.

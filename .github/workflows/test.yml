@@ -22,6 +22,8 @@ jobs:
           - { python: "3.13", target: test-deploy }
     steps:
       - uses: actions/checkout@v5
+        with:
+          fetch-depth: 0 # The upgrade test builds the first release.
       - uses: actions/setup-python@v6
         with:
           python-version: ${{ matrix.python }}

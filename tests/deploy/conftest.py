@@ -1,7 +1,7 @@
 import pytest
 
 from sortview_processor.emulator import ministack
-from tests.deploy.project import Project, tool
+from tests.deploy.project import Checkout, tool
 
 
 @pytest.fixture(scope="session")
@@ -13,6 +13,6 @@ def engine():
 
 @pytest.fixture(scope="session")
 def project(engine, tmp_path_factory):
-    project = Project(tmp_path_factory.mktemp("project"), engine)
+    project = Checkout(tmp_path_factory.mktemp("project"), engine)
     project.build()
     return project

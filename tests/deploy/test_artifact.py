@@ -3,6 +3,7 @@
 import json
 import os
 import subprocess
+import sys
 import threading
 import time
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
@@ -10,13 +11,24 @@ from queue import Queue
 
 import pytest
 
+from sortview_processor.packaging.dependencies import PINS
+from sortview_processor.packaging.trimming import SERVICES
 from tests.deploy.project import ROOT, tool
 from tests.support import desk
 from tests.support.desk import ticket
 
 
+@pytest.fixture(autouse=True)
+def _built(project):
+    project.build()
+
+
+def test_sam_finds_nothing_to_object_to(project):
+    assert "is a valid SAM Template" in project.run("sam", "validate", "--lint")
+
+
 def test_it_holds_the_pinned_dependencies_and_no_tests_docs_or_emulator(project):
-    pins = {line for line in (ROOT / "requirements.txt").read_text().splitlines() if "==" in line}
+    pins = {line for line in PINS.read_text().splitlines() if "==" in line}
     folders = (path.stem.replace("-", "==") for path in project.artifact.glob("*.dist-info"))
     assert {folder.replace("_", "-") for folder in folders} == pins
     assert pins <= {line.split(" ;")[0] for line in (ROOT / "requirements-dev.txt").read_text().splitlines()}
@@ -29,6 +41,35 @@ def test_it_holds_the_pinned_dependencies_and_no_tests_docs_or_emulator(project)
 def test_it_has_compiled_modules_for_every_runtime(project, version):
     found = project.artifact.glob(f"*/*.cpython-{version}-x86_64-linux-gnu.so")
     assert {path.parent.name for path in found} == {"orjson", "pydantic_core"}
+
+
+def test_every_shipped_module_imports_with_nothing_else_installed(project):
+    paths = [path.relative_to(project.artifact) for path in project.artifact.glob("sortview*/**/*.py")]
+    modules = [".".join(path.with_suffix("").parts).removesuffix(".__init__") for path in paths]
+    assert "sortview_processor.stack.build" in modules
+    # The async reader is for applications, which install what it needs.
+    wanted = [name for name in modules if not name.startswith("sortview.aio")]
+    command = [tool("lambda", "python"), "-B", "-c", f"import {', '.join(wanted)}"]
+    done = subprocess.run(command, cwd=project.artifact, capture_output=True, text=True)
+    assert (done.returncode, done.stderr) == (0, "")
+
+
+def test_the_trimmed_sdk_finds_the_endpoints_that_a_whole_one_does(project):
+    """Clients are made, and never called."""
+    program = f"""
+import boto3
+for region in ("us-east-1", "eu-central-2", "cn-north-1", "us-gov-west-1"):
+    for service in {sorted(SERVICES)}:
+        meta = boto3.client(service, region).meta
+        print(meta.endpoint_url, meta.partition, meta.region_name, meta.config.signature_version)
+"""
+    settings = {name: value for name, value in os.environ.items() if name != "AWS_ENDPOINT_URL"}
+    trimmed, whole = (
+        subprocess.check_output([python, "-B", "-c", program], cwd=folder, env=settings)
+        for python, folder in ((tool("lambda", "python"), project.artifact), (sys.executable, ROOT))
+    )
+    assert trimmed == whole
+    assert len(set(whole.splitlines())) == 4 * len(SERVICES)
 
 
 @pytest.fixture

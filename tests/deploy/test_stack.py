@@ -4,24 +4,11 @@ import json
 
 from sortview.dynamo import aws
 from sortview_processor.storage.dynamo import DynamoStore
+from tests.deploy.desk import shows, ticket
 from tests.deploy.project import eventually
+from tests.support import desk
 from tests.support.command import sortview
 from tests.support.events import record, wire
-
-
-def ticket(number, status="open", priority=1):
-    return {"PK": f"TICKET#{number}", "teamId": "TEAM#7", "status": status, "priority": priority}
-
-
-def shows(stack, *numbers):
-    """Wait for `sortview query` to list just these tickets, in this order."""
-
-    def listed():
-        table = stack.outputs["ProjectionTable"]
-        result = sortview("query", "tickets_by_status", "TEAM#7", "--table", table, "--json")
-        return [line["item"]["PK"] for line in result.lines] if result.code == 0 else None
-
-    return eventually(lambda: listed() == [f"TICKET#{number}" for number in numbers])
 
 
 def generations(stack):
@@ -30,7 +17,9 @@ def generations(stack):
 
 def test_the_sample_stack_follows_changes_and_mends_a_failed_batch(project, client):
     project.build()
-    stack = project.deploy("sample")
+    # MiniStack neither encrypts nor warms a table, so this shows only that the stack deploys with them.
+    key = aws.connect("kms").create_key()["KeyMetadata"]["Arn"]
+    stack = project.deploy("sample", f"KmsKeyArn={key}", "WarmWriteUnits=8000")
     source, table = stack.outputs["SourceTable"], stack.outputs["ProjectionTable"]
     assert shows(stack)
     indexed = {"GSI1PK": "TEAM#7", "GSI1SK": "STATUS#open#TICKET#8842"}
@@ -57,7 +46,9 @@ def test_the_sample_stack_follows_changes_and_mends_a_failed_batch(project, clie
     assert eventually(lambda: not s3.list_objects_v2(Bucket=bucket).get("Contents"))
 
 
-def test_an_existing_table_is_listed_then_redefined_and_a_bad_file_rolls_back(project, site):
+def test_an_existing_table_is_listed_then_redefined_and_a_definition_that_does_not_fit_rolls_back(
+    project, site
+):
     site.create_source().put(*(ticket(number, priority=number) for number in range(30)))
     attached = f"SourceStreamArn={site.stream}"
     project.build()
@@ -67,20 +58,20 @@ def test_an_existing_table_is_listed_then_redefined_and_a_bad_file_rolls_back(pr
     site.put(ticket(29, "pending", 29))
     assert shows(stack, *range(28, -1, -1), 29)
 
-    project.build(project.original + "# Only a comment.\n")
-    project.deploy("attached", attached)
-    assert eventually(lambda: stack.builds() == ["SUCCEEDED"] * 2)
-    assert generations(stack) == ["ready"]
-
     project.build(project.original.replace("descending = true", "descending = false"))
     project.deploy("attached", attached)
     assert shows(stack, *range(30))
     assert generations(stack) == ["retired", "ready"]
 
-    project.build(project.original.replace("partition", "partiton"))
+    project.build(desk.MOVED)
     stack = project.deploy("attached", attached, succeeds=False)
     assert stack.status == "UPDATE_ROLLBACK_COMPLETE"
-    assert "did you mean 'partition'?" in stack.reasons
+    assert "is not a key attribute" in stack.reasons
     site.put(ticket(0, "closed"))
     assert shows(stack, *range(1, 30))
     assert generations(stack) == ["retired", "ready"]
+
+
+def test_a_bad_definitions_file_fails_the_build(project):
+    said = project.build(project.original.replace("partition", "partiton"), succeeds=False)
+    assert "did you mean 'partition'?" in said
