@@ -15,11 +15,10 @@ def main(definitions: str, out: str, *architectures: str) -> None:
     targets = [Target.named(runtime, each) for runtime in RUNTIMES for each in architectures]
     artifact = build(Path(definitions), targets)
     Path(out).write_bytes(artifact.code)
-    if artifact.uncompiled:
+    if artifact.uncompiled:  # SAM shows the stderr of a build only when it fails.
         print(
             f"No bytecode for {', '.join(artifact.uncompiled)}: functions with such a Runtime start slower. "
-            "To compile for one, put it on PATH and build again.",
-            file=sys.stderr,
+            "To compile for one, put it on PATH and build again."
         )
 
 
