@@ -12,6 +12,10 @@ class DefinitionError(SortviewError):
     """A definition is invalid, or does not fit its source table."""
 
 
+class MisfitError(DefinitionError):
+    """A new or changed definition fits the data so badly that it is not served until it is accepted."""
+
+
 class RecordError(SortviewError):
     """A stream record, or a file of them, cannot be read."""
 
@@ -26,6 +30,10 @@ class UnknownProjectionError(SortviewError):
 
 class NotReadyError(SortviewError):
     """The projection has no complete listing to serve."""
+
+
+class StaleError(NotReadyError):
+    """The source's stream was switched off or replaced, so the listing can never catch up."""
 
 
 class QueryError(SortviewError):
@@ -55,7 +63,7 @@ class AwsError(SortviewError):
 
 def suggest(word: str, choices: Iterable[str]) -> str:
     """The end of a message about an unknown name: the near miss, or else every choice."""
-    known = list(choices)
+    known = {choice.lower(): choice for choice in choices}
     if close := get_close_matches(word.lower(), known, n=1, cutoff=0.55):
-        return f"did you mean {close[0]!r}?"
-    return f"choose from {', '.join(known)}"
+        return f"did you mean {known[close[0]]!r}?"
+    return f"choose from {', '.join(known.values())}"

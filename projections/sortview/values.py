@@ -4,9 +4,10 @@
 whether they came from Lambda, from boto3 or from a typed file.
 """
 
+import json
 import re
 from base64 import b64decode, b64encode
-from collections.abc import Callable
+from collections.abc import Callable, Iterable, Mapping, Set
 from datetime import date
 from decimal import Context, Decimal, DecimalException, Inexact, InvalidOperation
 from typing import Any
@@ -21,6 +22,8 @@ MAX_READ_DEPTH = 64  # Twice what DynamoDB stores; it only has to keep recursion
 
 # Python's default context rounds to 28 digits; DynamoDB keeps 38.
 _EXACT = Context(prec=38, traps=[Inexact, InvalidOperation])
+WIDE = Context(prec=300, traps=[])
+"""Wide enough to add, subtract or floor any two of DynamoDB's numbers exactly."""
 _NUMERAL = re.compile(r"[+-]?(?:\d++\.?\d*+|\.\d++)(?:[eE][+-]?\d{1,4})?", re.ASCII)
 
 
@@ -39,12 +42,15 @@ def number(text: str) -> str | None:
     return f"{exact:f}" if -130 <= exact.adjusted() <= 125 else None
 
 
-def read_item(raw: object, depth: int = 1) -> Item:
-    """Check an item and make it canonical, decoding base64. Raises ValueError, naming no contents."""
+def read_item(raw: object, only: Iterable[str] | None = None, depth: int = 1) -> Item:
+    """An item, or `only` some attributes, checked and canonical. Raises ValueError, naming no contents."""
     if not isinstance(raw, dict):
         raise ValueError("expected a map of attributes")
     item = {}
-    for name, value in raw.items():
+    for name in raw if only is None else only:
+        if name not in raw:
+            continue
+        value = raw[name]
         if type(value) is dict and len(value) == 1 and name.isascii():
             # Most attributes are plain text or whole numbers, and are canonical as they stand.
             text = value.get("S") or value.get("N")
@@ -67,7 +73,7 @@ def _read_value(value: object, depth: int) -> Value:
     if depth > MAX_READ_DEPTH:
         raise ValueError(f"nested more than {MAX_READ_DEPTH} levels deep; DynamoDB allows 32")
     if kind == "M":
-        return {"M": read_item(body, depth + 1)}
+        return {"M": read_item(body, None, depth + 1)}
     if kind != "L" and kind not in SET_MEMBER:
         raise ValueError('unknown type; use S, N, B, BOOL, NULL, M, L, SS, NS or BS, as in {"S": "text"}')
     if not isinstance(body, list):
@@ -134,6 +140,33 @@ def from_python(scalar: object) -> Value:
     raise ValueError(f"expected text, a number, bytes, a boolean or a time, not {type(scalar).__name__}")
 
 
+def from_plain(data: object, depth: int = 1) -> Value:
+    """Anything that boto3's resource or plain JSON gives, as a canonical value. Raises ValueError."""
+    if depth > MAX_READ_DEPTH:
+        raise ValueError(f"nested more than {MAX_READ_DEPTH} levels deep; DynamoDB allows 32")
+    if data is None:
+        return {"NULL": True}
+    if isinstance(data, Mapping):
+        return {"M": {_read_text(name): from_plain(inner, depth + 1) for name, inner in data.items()}}
+    if isinstance(data, list | tuple):
+        return {"L": [from_plain(element, depth + 1) for element in data]}
+    if not isinstance(data, Set):
+        return from_python(data)
+    members = [from_python(member) for member in data]
+    for kind, member_kind in SET_MEMBER.items():
+        if members and all(member_kind in member for member in members):
+            return _read_value({kind: [member[member_kind] for member in members]}, depth)
+    raise ValueError("a set must hold one or more values, all text, all numbers or all bytes")
+
+
+def elements(value: Value) -> list[Value] | None:
+    """What a list or set holds. None for anything else."""
+    ((kind, body),) = value.items()
+    if kind in SET_MEMBER:
+        return [{SET_MEMBER[kind]: member} for member in body]
+    return body if kind == "L" else None
+
+
 def as_text(value: Value) -> str | None:
     """A scalar as text, which is how partitions and ranks compare. None for anything else."""
     if "S" in value:
@@ -166,6 +199,14 @@ def plain(value: Value) -> Any:
 def to_json(data: object, *, sort_keys: bool = False) -> bytes:
     """Compact JSON, with every digit of a Decimal and with bytes as base64."""
     return orjson.dumps(data, _spell, orjson.OPT_SORT_KEYS if sort_keys else 0)
+
+
+def visible_json(data: object) -> str:
+    """JSON for people and logs: invisible and direction-changing characters are written as escapes."""
+    text = to_json(data).decode()
+    if text.isprintable():
+        return text
+    return "".join(each if each.isprintable() else json.dumps(each)[1:-1] for each in text)
 
 
 def _spell(data: object) -> object:
@@ -206,3 +247,7 @@ def nesting(value: Value) -> int:
     """How many levels a value spans; a scalar is one."""
     inner = value["M"].values() if "M" in value else value.get("L", ())
     return 1 + max(map(nesting, inner), default=0)
+
+
+def spell_key(key: Item) -> str:
+    return " ".join(f"{name}={as_text(value)}" for name, value in key.items())

@@ -4,9 +4,10 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from sortview.definitions.model import Definition, load_definitions, parse_definitions
+from sortview.definitions.loading import load_definitions, parse_definitions
+from sortview.definitions.model import Definition
 from sortview.errors import DefinitionError
-from sortview.stored.rows import Projection
+from sortview.stored.catalog import Generation, marked
 from tests.support import desk
 
 VALID = 'partition = "a"\nsort = ["b"]\n'
@@ -83,9 +84,24 @@ def test_respelling_a_definition_is_not_a_change():
 
 
 literals = st.sampled_from(
-    ['"a"', '"a.b"', '"{a}#{b}"', '"all"', '"number"', "1", "1e999", "0.1", "true", "[]", '""']
+    [
+        '"a"',
+        '"a.b"',
+        '"{a}#{b}"',
+        '"all"',
+        '"number"',
+        "1",
+        "1e999",
+        "0.1",
+        "true",
+        '"a + b"',
+        '"caseless"',
+        "4",
+        "[]",
+        '""',
+    ]
 )
-names = st.sampled_from(["by", "as", "rank", "descending", "not", "prefix", "exists", "a"])
+names = st.sampled_from(["by", "as", "rank", "descending", "not", "prefix", "exists", "a", "step", "format"])
 toml_values = st.recursive(
     literals,
     lambda inner: (
@@ -106,8 +122,8 @@ def test_any_definition_is_refused_or_survives_the_catalog(key, value):
     with suppress(DefinitionError):
         definitions = parse_definitions("[p]\n" + "\n".join(f"{k} = {v}" for k, v in section.items()))
     for name, definition in definitions.items():
-        stored = Definition.from_text(definition.to_text(), name)
-        assert Projection(name, stored).definition.to_text() == definition.to_text()
+        stored = Generation(name, 1, marked(definition.to_text()))
+        assert stored.projection.definition.to_text() == stored.text == definition.to_text()
 
 
 def test_a_character_that_cannot_be_seen_is_named():

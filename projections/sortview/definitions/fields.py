@@ -1,10 +1,11 @@
-"""Finding a definition's fields in an item: attributes, dotted paths, and names parsed from templates."""
+"""Finding a definition's fields in an item: attributes and dotted paths."""
 
-import re
+import unicodedata
 from collections.abc import Iterable
-from string import Formatter
 
 from sortview.values import Item, Value
+
+_ACCENTS = dict.fromkeys(range(0x300, 0x370))
 
 
 def lookup(item: Item, field: str) -> Value | None:
@@ -32,33 +33,20 @@ def copy_fields(item: Item, fields: Iterable[str], start: Item) -> Item:
             *parents, leaf = field.split(".")
             level = copy
             for step in parents:
-                inner = dict(level[step]["M"]) if step in level else {}  # The item may share the old map.
+                inner = dict(level.get(step, {}).get("M", ()))  # The item may share the old map.
                 level[step] = {"M": inner}
                 level = inner
             level[leaf] = value
     return copy
 
 
-def compile_template(template: str) -> re.Pattern[str]:
-    """`STATUS#{status}` as a pattern with a named group per field. Raises ValueError."""
-    literals, names = [""], list[str]()
-    try:
-        pieces = list(Formatter().parse(template))
-    except ValueError:
-        raise ValueError("has an unmatched brace; write a literal one as {{ or }}") from None
-    for literal, name, spec, conversion in pieces:
-        literals[-1] += re.escape(literal)
-        if name is None:
-            continue
-        if not name.isidentifier() or spec or conversion:
-            raise ValueError("needs a plain name in each pair of braces, such as {status}")
-        if name in names:
-            raise ValueError(f"uses {{{name}}} twice; give each field its own name")
-        if names and not literals[-1]:
-            raise ValueError(f"has nothing between {{{names[-1]}}} and {{{name}}} to tell them apart")
-        names.append(name)
-        literals.append("")
-    literals[-1] += r"\Z"
-    # Atomic groups: each field ends at the first place it can, so matching never backtracks across fields.
-    groups = (f"(?>(?P<{name}>[^#]+?){after})" for name, after in zip(names, literals[1:], strict=True))
-    return re.compile(literals[0] + "".join(groups))
+def attributes_behind(field: str) -> set[str]:
+    """The attributes that `lookup` may look at."""
+    return {field, field.partition(".")[0]}
+
+
+def fold(text: str) -> str:
+    """Text as `caseless` compares it: with no case and no accents."""
+    if text.isascii():
+        return text.lower()
+    return unicodedata.normalize("NFKD", text).casefold().translate(_ACCENTS)
