@@ -6,8 +6,11 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from sortview.definitions.model import SortField
 from sortview.stored import keys
+from sortview.stored.layout import Column
 from sortview.values import from_python
+from tests.support.projections import only_row, place
 
 awkward = st.text(st.sampled_from(' !"#$~}_.:\0\t\x7faz09é\uffff\U00010000'), max_size=6)
 texts = awkward | st.text(max_size=12)
@@ -20,9 +23,10 @@ scalars = numbers | texts | st.binary(max_size=4) | st.booleans()
 TYPE_ORDER = [Decimal, str, bytes, bool]
 
 
-def part(value, descending=False, kind=None, rank=(), limit=60):
-    encoded = None if value is None else keys.encoder(kind, rank, descending, limit)(from_python(value))
-    return encoded or keys.MISSING
+def part(value, descending=False, kind=None, rank=None, room=120, table_format=2, pattern=None):
+    field = SortField.model_construct(by="x", rank=rank, descending=descending, pattern=pattern)
+    column = Column(field, kind, cut_escaped=table_format == 2)
+    return (None if value is None else column.encode(from_python(value), room)) or keys.MISSING
 
 
 def compare(a, b):
@@ -59,31 +63,54 @@ def test_a_part_holds_nothing_at_or_below_the_separator(value, descending):
     assert min(part(value, descending)) > keys.SEPARATOR
 
 
-@given(st.integers(54, 60), awkward, awkward, st.booleans())
-def test_long_text_is_exact_within_its_share_and_distinct_beyond_it(length, a, b, descending):
+@given(st.integers(54, 60), awkward, awkward, st.booleans(), st.sampled_from([1, 2]))
+def test_long_text_is_exact_within_its_room_and_distinct_beyond_it(length, a, b, descending, table_format):
     a, b = "x" * length + a, "x" * length + b
-    found = key_order([part(a, descending)], [part(b, descending)])
+    found = key_order(*([part(each, descending, table_format=table_format)] for each in (a, b)))
     assert (found == 0) == (a == b)
     if a.encode()[:60] != b.encode()[:60]:
         assert found == python_order(a, b, descending)
 
 
-@pytest.mark.parametrize("fields", range(1, 7))
-@pytest.mark.parametrize("descending", [False, True])
-def test_the_longest_values_fit_a_sort_key(fields, descending):
-    share = keys.share(fields)
-    worst = [
-        "\0" * 3000,
-        "\0" * (share - 1) + "\U00010000" * 9,
-        b"\xff" * 3000,
-        Decimal("-" + "9" * 38 + "E-100"),
-    ]
-    longest = max(
-        (part(value, descending, limit=share) for value in worst), key=lambda text: len(text.encode())
+@given(st.integers(108, 120), awkward, awkward)
+def test_format_2_keeps_twice_as_much_ascending_text(length, a, b):
+    a, b = "x" * length + a, "x" * length + b
+    if keys.escape(a).encode()[:120] != keys.escape(b).encode()[:120]:
+        assert key_order([part(a)], [part(b)]) == python_order(a, b, False)
+
+
+@given(scalars, st.booleans())
+def test_a_part_that_was_not_cut_can_be_read_back(value, descending):
+    assert keys.value_of(part(value, descending)) == from_python(value)
+
+
+long_values = st.builds(
+    lambda unit, length, tail: unit * length + tail,
+    st.sampled_from(["\0", "x", "é"]),
+    st.sampled_from([31, 32, 33, 48, 49, 65, 66, 97, 98, 99, 3000]) | st.integers(0, 900),
+    st.sampled_from(["", "\U00010000" * 9]),
+) | st.sampled_from([b"\xff" * 3000, Decimal("-" + "9" * 38 + "E-100")])
+sorted_values = st.lists(st.tuples(long_values, st.booleans()), min_size=1, max_size=6)
+
+
+def sort_key(fields, table_format, key="x" * 70 + "\U00010000" * 400):
+    sort = ", ".join(
+        f'{{ by = "f{at}", descending = {str(down).lower()} }}' for at, (_, down) in enumerate(fields)
     )
-    entity = keys.key_id({"PK": {"S": "x" * 70 + "\U00010000" * 400}})
-    assert share >= 60
-    assert len(" ".join([*[longest] * fields, entity]).encode()) <= 1024
+    item = {"PK": key} | {f"f{at}": value for at, (value, _) in enumerate(fields)}
+    return only_row(place(f"partition = []\nsort = [{sort}]", item, table_format=table_format)).stamp.sk
+
+
+@given(sorted_values, st.sampled_from([1, 2]))
+def test_the_longest_values_fit_a_sort_key_with_an_ordinal(fields, table_format):
+    assert len(sort_key(fields, table_format).encode()) <= 1024 - len(" +c7") * (table_format == 2)
+
+
+@given(sorted_values)
+def test_a_key_that_format_1_did_not_cut_is_spelled_the_same_in_format_2(fields):
+    old = sort_key(fields, 1, key="k")
+    if not any(map(keys.head_of, old.split())):
+        assert sort_key(fields, 2, key="k") == old
 
 
 @given(st.lists(texts, min_size=1, max_size=2))

@@ -3,32 +3,33 @@ from decimal import Decimal
 import pytest
 
 from sortview.errors import DefinitionError
+from sortview.stored.rows import Listed, Rejected
 from sortview.values import item_size, plain
 from tests.support import desk
-from tests.support.projections import generation, place
+from tests.support.projections import generation, only_row, partitions, place
 
 GLOBAL = 'partition = []\nsort = ["PK"]\n'
 
 
 def row(placement):
-    return plain({"M": placement.item})
+    return plain({"M": only_row(placement).item})
 
 
 @pytest.mark.parametrize(
     ("condition", "listed", "left_out"),
     [
-        ('"open"', ["open"], ["Open", None, ["open"]]),
+        ('"open"', ["open", ["x", "open"], {"open"}], ["Open", None, ["x"]]),
         ("[1, 2.5]", [Decimal("1.0"), Decimal("2.50")], ["1", True]),
         ("true", [True], [1, "true"]),
-        ('{ not = ["a", "b"] }', ["c", None], ["a", "b"]),
-        ('{ prefix = "T#" }', ["T#", "T#1"], ["t#1", 1, None]),
+        ('{ not = ["a", "b"] }', ["c", None, {"c"}], ["a", "b", {"c", "a"}, ["b"]]),
+        ('{ prefix = "T#" }', ["T#", "T#1", {"T#1", "x"}], ["t#1", 1, None]),
         ("{ exists = true }", ["", False], [None]),
         ("{ exists = false }", [None], [0]),
     ],
 )
 def test_where_decides_who_is_listed(condition, listed, left_out):
     toml = GLOBAL + f"where = {{ x = {condition} }}"
-    assert [value for value in listed + left_out if place(toml, {"PK": "1", "x": value}).partitions] == listed
+    assert [value for value in listed + left_out if place(toml, {"PK": "1", "x": value}).rows] == listed
 
 
 def test_a_parsed_field_is_text_and_where_may_name_it_by_number():
@@ -43,19 +44,24 @@ def test_a_template_matches_the_whole_value_or_not_at_all(key):
 
 def test_a_template_splits_long_text_without_backtracking():
     toml = GLOBAL + 'parse = { x = "{a}-{b}-{c}-{d}.end" }'
-    assert not place(toml, {"PK": "1", "x": "-" * 300_000}).partitions
+    assert not place(toml, {"PK": "1", "x": "-" * 300_000}).rows
     assert row(place(toml, {"PK": "1", "x": "1-2-3-4-5.end.end"}))["d"] == "4-5.end"
 
 
 def test_lists_and_sets_fan_out_to_distinct_texts_and_multiply():
     item = {"PK": "1", "a": [7, "7", "", None, "x y"], "b": {"p", "q"}}
-    assert place('partition = ["a", "b"]\nsort = "PK"', item).partitions == ("7 p", "7 q", "x!_y p", "x!_y q")
+    assert partitions(place('partition = ["a", "b"]\nsort = "PK"', item)) == [
+        "7 p",
+        "7 q",
+        "x!_y p",
+        "x!_y q",
+    ]
 
 
 @pytest.mark.parametrize("value", [None, "", []])
 def test_an_item_without_a_partition_is_not_listed(value):
     placement = place('partition = "a"\nsort = "PK"', {"PK": "1", "a": value})
-    assert (placement.partitions, placement.reason) == ((), "partition field a is missing or empty")
+    assert (placement.rows, placement.reason) == ({}, "partition field a is missing or empty")
 
 
 def test_a_row_has_key_sort_fields_and_includes_with_paths_nested():
@@ -83,15 +89,16 @@ def nested(levels):
         ("", {"to": ["a"]}, {"to": [["secret"]]}, "nested list"),
         ("", {"body": "x" * 409_000}, {"body": "x" * 409_500}, "limit is 409,600"),
         ('identity = "PK"', {"body": "x" * 32_000}, {"body": "x" * 33_000}, "limit is 32,768"),
+        ('identity = "PK"', {"body": [True] * 2_000}, {"body": [True] * 15_000}, "limit is 32,768"),
         ("", {"body": nested(31)}, {"body": nested(32)}, "deeper than 32"),
     ],
-    ids=["rows", "map", "nested list", "size", "size under identity", "nesting"],
+    ids=["rows", "map", "nested list", "size", "size under identity", "booleans under identity", "nesting"],
 )
 def test_an_image_past_a_limit_is_rejected_with_the_reason(extra, fits, too_much, reason):
     toml = f'partition = "to"\nsort = "PK"\ninclude = ["body"]\n{extra}'
-    assert not place(toml, {"PK": "1", "to": "a"} | fits).reason
+    assert isinstance(place(toml, {"PK": "1", "to": "a"} | fits), Listed)
     placement = place(toml, {"PK": "1", "to": "a"} | too_much)
-    assert placement.rejected
+    assert isinstance(placement, Rejected)
     assert reason in placement.reason
     assert "secret" not in placement.reason
 
@@ -101,8 +108,9 @@ def test_the_largest_accepted_row_fits_dynamodb():
     placements = (
         place(toml, {"PK": "1", "to": "\U00010000" * 99, "body": "x" * n}) for n in range(409_500, 0, -1)
     )
-    largest = next(each for each in placements if not each.rejected)
-    stored = generation(toml).row_key(largest.partitions[0], largest.stamp.sk) | {"item": {"M": largest.item}}
+    largest = next(each for each in placements if isinstance(each, Listed))
+    stored = generation(toml).row_key(*partitions(largest), only_row(largest).stamp.sk)
+    stored["item"] = {"M": only_row(largest).item}
     assert item_size(stored) + 8 <= 400 * 1024  # With room for a nine-digit generation.
 
 
@@ -110,10 +118,10 @@ def test_both_keys_of_a_moved_ticket_are_one_entity():
     before, after = (
         place(desk.MOVED, desk.moved_ticket(7, status), ("PK", "SK")) for status in ("open", "solved")
     )
-    entity_of_row = generation(desk.MOVED).projection.entity_of_row
-    assert entity_of_row(before.stamp.sk) == entity_of_row(after.stamp.sk) == ":7"
+    entity_of_row = generation(desk.MOVED).layout.entity_of
+    assert entity_of_row(only_row(before).stamp.sk) == entity_of_row(only_row(after).stamp.sk) == ":7"
 
 
 def test_identity_must_come_from_the_key():
     with pytest.raises(DefinitionError, match="'ticket' is not a key attribute"):
-        generation(desk.MOVED).projection.check_identity(["PK"])
+        generation(desk.MOVED).projection.check_keys(["PK"])

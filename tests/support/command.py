@@ -1,6 +1,5 @@
 """Running the `sortview` command in this process, through its real entry point."""
 
-import gc
 import io
 import json
 import sys
@@ -41,6 +40,4 @@ def sortview(*arguments, stdin=b""):
             main()
         except SystemExit as stop:
             code = stop.code
-        finally:
-            gc.enable()  # `replay` turns it off for the rest of its process.
     return Result(code, out.buffer.getvalue().decode(), err.getvalue())

@@ -5,7 +5,7 @@ from base64 import b64encode
 
 from boto3.dynamodb.types import TypeSerializer
 
-STREAM = "arn:aws:dynamodb:us-east-1:123456789012:table/Tickets/stream/2027-01-01T00:00:00.000"
+from tests.support.projections import STREAM
 
 
 def wire(item):

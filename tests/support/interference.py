@@ -8,6 +8,8 @@ from unittest import mock
 from botocore.client import BaseClient
 from botocore.exceptions import ClientError
 
+from sortview.dynamo.clock import Clock
+
 
 @contextmanager
 def before_each_call(site, hook):
@@ -58,9 +60,15 @@ def denying(site, *operations):
     return before_each_call(site, hook)
 
 
+@contextmanager
 def clock_ahead(seconds):
-    real = time.time
-    return mock.patch("time.time", side_effect=lambda: real() + seconds)
+    """DynamoDB's clock and the machine's alike. It gives a function that sets another lead."""
+    lead, now, machine = [seconds], Clock.now, time.time
+    with (
+        mock.patch("time.time", lambda: machine() + lead[0]),
+        mock.patch.object(Clock, "now", lambda clock: now(clock) + lead[0] * (clock._offset is not None)),
+    ):
+        yield lambda other: lead.insert(0, other)
 
 
 def interrupted_apply(site, definitions, *arguments, after=0):

@@ -1,18 +1,18 @@
 """A source table and its projection table on a live engine, driven as a user and Lambda would drive them."""
 
 import os
-import time
 import uuid
 from types import SimpleNamespace
-from unittest import mock
 
 import sortview as library
 from sortview.dynamo import aws
 from sortview_processor.handler import handler
 from sortview_processor.storage.dynamo import DynamoStore
+from sortview_processor.storage.scan import scan_pages
 from sortview_processor.stream.poller import StreamReader
 from tests.support.command import sortview
 from tests.support.events import as_delivered, wire
+from tests.support.interference import clock_ahead
 
 
 def lambda_context(seconds=60):
@@ -25,7 +25,11 @@ class Site:
         self.folder = folder
         self.source = f"source-{uuid.uuid4().hex[:8]}"
         self.table = self.source.replace("source", "projections")
-        self.store = DynamoStore(self.table, client)
+
+    @property
+    def store(self):
+        """A new one each time, as a store's clock remembers the replies that it has seen."""
+        return DynamoStore(self.table, self.client)
 
     def create_source(self, view="NEW_AND_OLD_IMAGES", **keys):
         """`keys` gives each key attribute's type, such as PK="S"."""
@@ -75,8 +79,7 @@ class Site:
 
     def start(self, definitions):
         """Apply as if a moment ago: records stamped in the very second of registration count as old."""
-        real = time.time
-        with mock.patch("time.time", side_effect=lambda: real() - 2):
+        with clock_ahead(-2):
             result = self.apply(definitions)
         assert result.code == 0, result.err
         self.records()
@@ -100,5 +103,9 @@ class Site:
         return library.open(self.table, name, client=self.client).query(*partition).items
 
     def stored(self, prefix=""):
-        pages = self.store.pages("scan")
-        return [item for page in pages for item in page["Items"] if item["pk"]["S"].startswith(prefix)]
+        return [
+            item
+            for page in scan_pages(self.store)
+            for item in page.items
+            if item["pk"]["S"].startswith(prefix)
+        ]

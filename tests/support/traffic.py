@@ -39,7 +39,7 @@ class Traffic:
         self.undelivered += self.site.records()
         batch = self.undelivered[: max(len(self.undelivered) - keep, 0)]
         del self.undelivered[: len(batch)]
-        assert consume(self.site.store, batch).failure is None
+        consume(self.site.store, batch).check()
 
     def assert_listed(self, *others):
         """Once drained, the listings are the oracle's for these items and the `others`."""

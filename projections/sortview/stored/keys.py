@@ -7,21 +7,21 @@ this file is pinned by golden tests and described in docs/table-format.md.
 
 import re
 from base64 import urlsafe_b64encode
-from collections.abc import Callable, Iterable, Sequence
-from datetime import UTC, datetime, timedelta
-from decimal import ROUND_FLOOR, Context, Decimal
+from collections.abc import Iterable
+from decimal import Decimal
 from functools import lru_cache
 from hashlib import blake2b
 
-from sortview.values import Item, Value, as_text, number
+from sortview.values import Item, Value, as_text
 
 SEPARATOR = " "
 MISSING = "~"  # Above every tag, so a missing value is last in either direction.
+AFTER = "!"  # Above the separator, and below anything that could lengthen a part.
 PARTITION_BYTES = 150
 ENTITY_BYTES = 72
 
-Encoder = Callable[[Value], str | None]
-"""Gives a value's part, or None if the value cannot be read as the field's type."""
+WHOLE = 1 << 30
+"""Room for any value, uncut."""
 
 # What is not above "!" becomes "!" and a character in the same order: a space is "!_".
 _ESCAPES = {code: "!" + chr(code + 0x3F) for code in range(ord("!") + 1)}
@@ -29,10 +29,8 @@ _NEEDS_ESCAPE = re.compile("[\0-!]").search
 _PLAIN = re.compile('["-~]*').fullmatch  # ASCII with nothing to escape.
 _FLIP_DIGITS = str.maketrans("0123456789", "9876543210")
 _FLIP_BYTES = bytes(range(255, -1, -1))
-_FRACTION = re.compile(r"[.,](\d+)", re.ASCII)
-_EPOCH_TEXT = re.compile(r"-?\d{9,}(\.\d+)?", re.ASCII)  # Eight digits are an ISO date.
-_EPOCH = datetime(1970, 1, 1)
-_WIDE = Context(prec=60)
+_DIGEST = re.compile(r"\.[\w-]{20}~?\Z", re.ASCII)
+_TYPES = {"#": "N", "D": "N", ":": "S", "C": "S", "=": "B", "B": "B", "?": "BOOL", "A": "BOOL"}
 
 
 def digest(data: bytes) -> str:
@@ -62,23 +60,17 @@ def clip(text: str, limit: int) -> str:
     return text if len(text) <= limit and text.isascii() else "".join(_cut(text, limit))
 
 
-def share(fields: int) -> int:
-    """How many bytes of each text or binary sort value are ordered exactly.
-
-    The entity takes 100 of the key's 1,024 bytes. A part spends 34 on its tag, a straddling character
-    and a digest; escaping or reversal can double the rest.
-    """
-    return (924 // fields - 34) // 2
-
-
 def partition_key(texts: Iterable[str]) -> str:
     return clip(SEPARATOR.join(map(escape, texts)), PARTITION_BYTES)
 
 
 def partition_texts(key: str, fields: int) -> list[str]:
     """Undo `partition_key`, as far as it was not cut."""
-    parts = key.split(SEPARATOR) if fields else []
-    return [re.sub("!([?-`])", lambda pair: chr(ord(pair[1]) - 0x3F), part) for part in parts]
+    return [_unescape(part) for part in key.split(SEPARATOR)] if fields else []
+
+
+def _unescape(text: str) -> str:
+    return re.sub("!([?-`])", lambda pair: chr(ord(pair[1]) - 0x3F), text)
 
 
 @lru_cache(maxsize=1024)
@@ -96,15 +88,22 @@ def _number(text: str, descending: bool) -> str:
     return f"m{body.translate(_FLIP_DIGITS)}~{text if len(text) <= 40 else ''}"
 
 
-def _stored(value: Value, limit: int, descending: bool) -> str | None:
-    """A scalar by its own type. The tags put numbers before text, binary and booleans."""
+def part(value: Value, descending: bool = False, room: int = WHOLE, cut_escaped: bool = True) -> str | None:
+    """A scalar by its own type. The tags put numbers before text, binary and booleans.
+
+    Text and binary are cut to about `room` bytes of key. Format 1 cut text before escaping it, at half that.
+    """
+    limit = room // 2
     text: str | None = value.get("S")
     if text is not None:
-        if not descending and len(text) <= limit and _PLAIN(text):
-            return ":" + text
-        head, rest = _cut(text, limit)
         if descending:
+            head, rest = _cut(text, limit)
             return f"C{head.encode().translate(_FLIP_BYTES).hex()}{rest}~"
+        if len(text) <= limit and _PLAIN(text):
+            return ":" + text
+        if cut_escaped:
+            return ":" + clip(escape(text), room)
+        head, rest = _cut(text, limit)
         return f":{escape(head)}{rest}"
     if "N" in value:
         return ("D" if descending else "#") + _number(value["N"], descending)
@@ -119,9 +118,64 @@ def _stored(value: Value, limit: int, descending: bool) -> str | None:
     return None
 
 
+def time_part(instant: str, descending: bool) -> str:
+    return f"{instant.translate(_FLIP_DIGITS)}~{instant[:19]}" if descending else instant
+
+
+def instant_in(text: str, descending: bool) -> str:
+    """Undo `time_part`."""
+    return text.partition("~")[0].translate(_FLIP_DIGITS) if descending else text
+
+
+def type_of(text: str) -> str | None:
+    """The stored type that a part's tag stands for. None for a time, a rank or a missing value."""
+    return _TYPES.get(text[:1])
+
+
+def tag_of(stored_type: str, descending: bool) -> str:
+    return next(tag for tag, kind in _TYPES.items() if kind == stored_type and tag.isalpha() == descending)
+
+
+def head_of(text: str) -> str | None:
+    """What comes before the digest, if the part may have been cut. Real text can end like a digest too."""
+    found = _DIGEST.search(text, max(len(text) - 22, 0)) if len(text) > 32 else None
+    return text[: found.start()] if found else None
+
+
+def value_of(text: str) -> Value:
+    """Undo `part`, for one that was not cut."""
+    tag, body = text[0], text[1:]
+    if _TYPES[tag] == "N":
+        return {"N": _read_number(body, tag == "D")}
+    if _TYPES[tag] == "BOOL":
+        return {"BOOL": body.endswith("true")}
+    if tag == ":":
+        return {"S": _unescape(body)}
+    if tag == "=":
+        return {"B": bytes.fromhex(body)}
+    data = bytes.fromhex(body[:-1]).translate(_FLIP_BYTES)
+    return {"S": data.decode()} if tag == "C" else {"B": data}
+
+
+def _read_number(code: str, descending: bool) -> str:
+    if code == "o":
+        return "0"
+    body = code[1:] if code[0] == "p" else code[1:].partition("~")[0].translate(_FLIP_DIGITS)
+    exponent, _, digits = body.partition(".")
+    sign = "-" * ((code[0] == "p") == descending)
+    return f"{Decimal(f'{sign}0.{digits}E{int(exponent) - 499}'):f}"
+
+
+def successor(prefix: str) -> str:
+    """The least text above all that begin with `prefix`. No key equals it, as every key has more parts."""
+    stem = prefix.rstrip("\U0010ffff")
+    following = ord(stem[-1]) + 1
+    return stem[:-1] + chr(0xE000 if following == 0xD800 else following)
+
+
 def ordered(values: Iterable[Value]) -> str:
-    """Key values, whole and in order. 2,048 bytes is the longest that a source key can be."""
-    return SEPARATOR.join([_stored(value, 2048, False) or MISSING for value in values])
+    """Key values, whole and in order."""
+    return SEPARATOR.join([part(value) or MISSING for value in values])
 
 
 def key_order(key: Item) -> str:
@@ -134,58 +188,3 @@ def key_order(key: Item) -> str:
 def key_id(key: Item) -> str:
     """The short name of a source key: its slot in the ledger and, by default, its entity."""
     return clip(key_order(key), ENTITY_BYTES)
-
-
-def _instant(value: Value) -> str | None:
-    """UTC to the nanosecond, at a fixed width."""
-    text = value.get("S")
-    try:
-        if text is not None and not _EPOCH_TEXT.fullmatch(text):
-            moment = datetime.fromisoformat(text.upper())
-            if moment.tzinfo:
-                moment = moment.astimezone(UTC)
-            # datetime stops at microseconds, so the fraction is taken from the text.
-            fraction = _FRACTION.search(text)
-            return f"{moment.isoformat()[:19]}.{fraction[1][:9] if fraction else '':0<9}"
-        if (epoch := number(text or value.get("N", ""))) is None:
-            return None
-        amount = Decimal(epoch)
-        scaled = amount.scaleb(6 if amount.copy_abs() > 10**11 else 9, _WIDE)
-        seconds, nanos = divmod(int(scaled.to_integral_value(ROUND_FLOOR)), 10**9)
-        return f"{(_EPOCH + timedelta(seconds=seconds)).isoformat()}.{nanos:09}"
-    except (ValueError, OverflowError):
-        return None
-
-
-def encoder(kind: str | None, rank: Sequence[str], descending: bool, limit: int) -> Encoder:
-    """The encoder of one sort field. `limit` is its `share`."""
-
-    def text_of(value: Value) -> str | None:
-        if kind == "number":
-            return value.get("N") or number(value.get("S", ""))
-        return as_text(value)
-
-    places = {
-        text: f"{999 - place if descending else place:03}{escape(text[:12])}"
-        for place, text in enumerate(rank)
-    }
-
-    def ranked(value: Value) -> str | None:
-        if (text := text_of(value)) is None:
-            return None
-        return places.get(text) or _stored({"S": text}, limit, False)  # Its tag is above every digit.
-
-    def converted(value: Value) -> str | None:
-        if (text := text_of(value)) is None:
-            return None
-        return _stored({"N" if kind == "number" else "S": text}, limit, descending)
-
-    def timestamp(value: Value) -> str | None:
-        instant = _instant(value)
-        return f"{instant.translate(_FLIP_DIGITS)}~{instant[:19]}" if instant and descending else instant
-
-    if rank:
-        return ranked
-    if kind == "timestamp":
-        return timestamp
-    return converted if kind else lambda value: _stored(value, limit, descending)
