@@ -1,11 +1,14 @@
-"""A short cut through botocore for the calls that carry items.
+"""Event hooks on botocore: a short cut for the calls that carry items, and a last check before a write.
 
 botocore walks every attribute value against the service model, which costs more than all that sortview
-does with it. Values in wire form are JSON already, so these event hooks hand them to orjson. Signing,
+does with it. Values in wire form are JSON already, so these hooks hand them to orjson. Signing,
 retries and errors stay botocore's, and a client without the hooks gives the same results, only slower.
 """
 
 import re
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
 from typing import Any
 
 import orjson
@@ -14,9 +17,10 @@ from sortview.values import to_json
 
 _HELD = "sortview_held_parameters"
 _BINARY = re.compile(rb'"BS?"\s*:')
+_before_sending: ContextVar[Callable[[], None]] = ContextVar("before_sending", default=lambda: None)
 
 
-def shorten(client: Any) -> None:
+def install(client: Any) -> None:
     """Hook a DynamoDB client. Other hooks on it still see whole parameters, and the whole body."""
     events = client.meta.events
     events.register_last("before-parameter-build.dynamodb", _hold_parameters)  # After the more specific.
@@ -24,6 +28,29 @@ def shorten(client: Any) -> None:
         events.register_first(f"before-call.dynamodb.{operation}", _write_body)
     for operation in ("BatchGetItem", "Query", "Scan"):
         events.register(f"before-parse.dynamodb.{operation}", _read_body)
+    events.register_first("before-send.dynamodb.TransactWriteItems", _check)
+
+
+@contextmanager
+def checking(check: Callable[[], None]) -> Iterator[None]:
+    """Run `check`, which may raise, before each attempt at a transaction: botocore's own retries too."""
+    token = _before_sending.set(check)
+    try:
+        yield
+    finally:
+        _before_sending.reset(token)
+
+
+def converts_values(client: Any) -> bool:
+    """Whether boto3's resource has put its own hooks on a client. botocore has no public way to ask."""
+    events = getattr(getattr(client, "meta", None), "events", None)
+    return "dynamodb-attr-value-input" in getattr(
+        getattr(events, "_emitter", None), "_unique_id_handlers", ()
+    )
+
+
+def _check(**_: object) -> None:
+    _before_sending.get()()
 
 
 def _hold_parameters(params: dict[str, Any], model: Any, context: dict[str, Any], **_: object) -> None:
