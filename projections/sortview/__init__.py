@@ -16,12 +16,13 @@ from sortview.errors import (
     QueryError,
     RejectedError,
     SortviewError,
+    StaleError,
     UnknownProjectionError,
     WaitTimeoutError,
 )
 
 if TYPE_CHECKING:
-    from sortview.reading.reader import Listing, Page, open
+    from sortview.reading.listing import Listing, Page, any_of, open
 
 __all__ = [
     "AwsError",
@@ -34,8 +35,10 @@ __all__ = [
     "QueryError",
     "RejectedError",
     "SortviewError",
+    "StaleError",
     "UnknownProjectionError",
     "WaitTimeoutError",
+    "any_of",
     "open",
 ]
 
@@ -43,5 +46,7 @@ __all__ = [
 def __getattr__(name: str) -> object:
     # The reader loads on first use, so that `replay` and `--help` never pay for importing boto3.
     if name in __all__:
-        return getattr(import_module("sortview.reading.reader"), name)
+        return getattr(import_module("sortview.reading.listing"), name)
+    if name in ("aio", "testing"):
+        return import_module(f"sortview.{name}")
     raise AttributeError(f"module 'sortview' has no attribute {name!r}")

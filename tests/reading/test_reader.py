@@ -130,7 +130,7 @@ def test_what_cannot_be_opened_says_why(site, tickets):
         sortview.open("nowhere", "tickets")
     with pytest.raises(sortview.CatalogError, match="not a projection table"):
         sortview.open(site.source, "tickets")
-    site.store.call("put_item", Item=CATALOG_KEY | {"format": {"N": "2"}})
+    site.store.put(CATALOG_KEY | {"format": {"N": "2"}})
     with pytest.raises(sortview.CatalogError, match="upgrade sortview"):
         sortview.open(site.table, "tickets")
 

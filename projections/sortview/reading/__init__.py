@@ -1,1 +1,1 @@
-"""Reading a listing. All but the reader itself is pure."""
+"""Reading a listing. All but `reader` and `listing` is pure, over the protocol in `storage`."""
