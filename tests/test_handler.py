@@ -1,14 +1,17 @@
 import json
 import random
+import re
 import threading
+import time
 from concurrent.futures import ThreadPoolExecutor
 from math import ceil
+from unittest import mock
 
 import pytest
 
-from sortview.errors import AwsError, RecordError
+from sortview.errors import AwsError
 from sortview.values import item_size
-from sortview_processor import handler as handler_module
+from sortview_processor import runtime
 from sortview_processor.storage.dynamo import DynamoStore
 from sortview_processor.stream.consumer import consume
 from tests.support import desk
@@ -29,7 +32,7 @@ def through(live, monkeypatch):
 
     def install(*intercept):
         client = Intercepted(live.client, *intercept)
-        monkeypatch.setattr(handler_module, "projection_store", lambda: DynamoStore(live.table, client))
+        monkeypatch.setattr(runtime, "projection_store", lambda: DynamoStore(live.table, client))
         return client
 
     return install
@@ -101,10 +104,10 @@ def test_three_shards_with_redelivery_and_a_fifth_of_calls_failing_end_equal_to_
         while at < len(shard):
             batch = shard[max(at - again.randrange(8), 0) : at + 8]
             try:
-                failure = consume(store, batch).failure
+                failure = consume(store, batch).unfinished
             except AwsError:
                 continue
-            at = shard.index(batch[failure[0]]) if failure else at + 8
+            at = shard.index(batch[failure.position]) if failure else at + 8
 
     with ThreadPoolExecutor(3) as pool:
         list(pool.map(deliver, shards))
@@ -129,7 +132,7 @@ def test_an_unprocessed_ledger_key_is_never_taken_as_absent(live, through):
 
 
 @pytest.mark.parametrize("form", ["ValidationException", "ValidationError"])
-def test_a_refused_entity_is_reported_at_its_earliest_record_and_the_others_commit(live, through, form):
+def test_a_refused_entity_is_noted_for_repair_and_holds_up_nothing(live, through, form, capsys):
     def refuse_two(operation, request, send):
         if operation == "transact_write_items" and "T#2" in str(request):
             raise (
@@ -140,9 +143,25 @@ def test_a_refused_entity_is_reported_at_its_earliest_record_and_the_others_comm
         return send(**request)
 
     through(refuse_two)
+    live.put(ticket(3), ticket(2), ticket(4))
+    live.drain()
+    assert (set(listed(live)), emitted(capsys)["Damaged"]) == ({"T#1", "T#3", "T#4"}, [1])
+    assert "PK=T#2: DynamoDB refused" in live.run("status").out
+    assert live.run("verify", "--repair", "--settle", 0).code == 0
+    assert ("T#2" in listed(live), live.stored("row#tickets#1#!!")) == (True, [])
+
+
+def test_an_entity_that_is_not_committed_is_reported_at_its_earliest_record(live, through):
+    def conflict_on_two(operation, request, send):
+        actions = request.get("TransactItems", ())
+        if at := [index for index, action in enumerate(actions) if "T#2" in str(action)]:
+            raise cancellation(actions, at[0], "TransactionConflict")
+        return send(**request)
+
+    through(conflict_on_two)
     items = [ticket(3), ticket(2), ticket(4), ticket(2, "solved")]
     batch = [change(live, f"00{number}", None, item) for number, item in enumerate(items, 1)]
-    assert live.invoke(batch) == {"batchItemFailures": [{"itemIdentifier": "002"}]}
+    assert live.invoke(batch, seconds=2) == {"batchItemFailures": [{"itemIdentifier": "002"}]}
     assert set(listed(live)) == {"T#1", "T#3", "T#4"}
 
     through()
@@ -176,7 +195,7 @@ def test_a_missing_permission_fails_the_batch_and_names_the_fix(live, through, c
 
     through(deny)
     assert live.invoke([change(live, 5, None, ticket(2))])["batchItemFailures"] == [{"itemIdentifier": "5"}]
-    assert "allow PutItem and DeleteItem" in caplog.records[-1].cause
+    assert "allow PutItem, UpdateItem and DeleteItem" in caplog.records[-1].cause
 
 
 def test_a_rejected_entity_is_logged_by_key_counted_and_does_not_block_its_shard(live, capsys, caplog):
@@ -192,18 +211,81 @@ def test_records_of_another_stream_are_counted_and_not_applied(live, capsys):
     assert (emitted(capsys)["UnknownStream"], listed(live)) == ([1], {"T#1": "open"})
 
 
-@pytest.mark.parametrize("doubt", [{"created": 1_700_000_000}, {"stream": None}])
+@pytest.mark.parametrize("doubt", ["old", "hand-made"])
 def test_an_old_or_hand_made_record_only_names_a_key(live, doubt):
     live.put(ticket(1, "solved"))
-    options = {"stream": live.stream} | doubt
+    options = {"stream": live.stream, "created": time.time() - 600} if doubt == "old" else {"stream": None}
     live.invoke(
         [record(10**30, None, ticket(1, "pending"), **options), record(10**30, None, ticket(2), **options)]
     )
     assert listed(live) == {"T#1": "solved"}
 
 
-def test_a_stream_without_new_images_is_refused_with_the_setting(live):
-    keys_only = change(live, 1, None, ticket(2))
-    del keys_only["dynamodb"]["NewImage"]
-    with pytest.raises(RecordError, match="StreamViewType to NEW_AND_OLD_IMAGES"):
-        live.invoke([keys_only])
+def test_a_record_that_the_scan_covers_is_dropped_unread(live, through):
+    client = through()
+    live.invoke([change(live, 5, None, ticket(2), created=time.time() - 1000)])
+    assert [operation for operation, _ in client.calls] == ["get_item"]
+
+
+def test_a_damaged_entry_is_left_as_it_is_shown_in_status_and_holds_up_nothing(live, capsys):
+    (entry,) = live.stored("ledger#")
+    live.store.put(damaged := entry | {"entry": {"S": "{"}})
+    live.put(ticket(1, "solved"), ticket(2))
+    live.drain()
+    assert (listed(live), emitted(capsys)["Damaged"]) == ({"T#1": "open", "T#2": "open"}, [1])
+    assert damaged in live.stored("ledger#")
+    assert "PK=T#1: its ledger entry is damaged" in live.run("status").out
+    assert live.run("verify", "--repair", "--settle", 0).code == 0
+    assert listed(live) == {"T#1": "solved", "T#2": "open"}
+    assert "damage" not in live.run("status").out
+
+
+def test_a_throttle_is_no_conflict_and_its_listing_is_named(live, through, capsys, caplog):
+    throttles = [1]
+
+    def throttle_once(operation, request, send):
+        if operation == "transact_write_items" and throttles and throttles.pop():
+            raise cancellation(request["TransactItems"], 1, "ThrottlingError")
+        return send(**request)
+
+    through(throttle_once)
+    live.put(ticket(2))
+    live.drain()
+    counts = emitted(capsys)
+    assert (counts["Throttles"], counts["Conflicts"], len(listed(live))) == ([1], [0], 2)
+    assert caplog.records[-1].listings == ["row#tickets#1#A"]
+    assert re.search(r"throttling tickets +paced +A was throttled", live.run("status").out)
+
+
+def test_a_worker_that_was_left_behind_sends_nothing_when_it_thaws(live, through):
+    thawed, stopped = threading.Event(), []
+
+    def freeze(operation, request, send):
+        if operation == "batch_get_item":
+            stopped.append(threading.current_thread())
+            thawed.wait(30)
+        return send(**request)
+
+    client = through(freeze)
+    assert live.invoke([change(live, 2, None, ticket(2))], seconds=0.3)["batchItemFailures"]
+    with mock.patch("time.monotonic", return_value=0):  # A frozen machine's clock may have stood still.
+        thawed.set()
+        stopped[0].join()
+    assert "transact_write_items" not in [operation for operation, _ in client.calls]
+
+
+def test_unreadable_values_and_lasting_doubles_are_counted(site, capsys):
+    site.create_source(PK="S", SK="S").start(
+        desk.MOVED.replace('"status", {', '{ by = "at", as = "timestamp" }, {')
+    )
+    site.put(desk.moved_ticket(1, at="soon"), desk.moved_ticket(2), desk.moved_ticket(2, "solved"))
+    site.drain()
+    counts = emitted(capsys)
+    assert (counts["Unreadable"], counts["Doubled"]) == ([1], [0])
+    site.put(desk.moved_ticket(2, subject="still here"))
+    site.drain()
+    assert emitted(capsys)["Doubled"] == [1]
+
+
+def test_a_key_cannot_hide_or_reorder_text_in_the_log():
+    assert runtime.logger.registered_formatter.serialize({"entity": "a\u202eb"}) == '{"entity":"a\\u202eb"}'

@@ -1,9 +1,10 @@
-from sortview.stored.catalog import WORKER_SECONDS
+from itertools import count
+
 from sortview.stored.ledger import DEAD_SECONDS, NO_ENTRY, from_attributes, to_attributes
-from sortview.stored.rows import REJECTED
+from sortview.stored.rows import REJECTED, Seat
 from sortview.values import item_size
-from sortview_processor.engine.changes import from_recording
-from sortview_processor.engine.planner import plan
+from sortview_processor.engine.changes import from_recording, from_stream
+from sortview_processor.engine.planner import NO_READS, keys_to_read, plan
 from sortview_processor.engine.records import read_record
 from tests.support import desk
 from tests.support.desk import moved_ticket, thread, ticket
@@ -14,19 +15,21 @@ from tests.support.projections import generation
 class Entity:
     """One entity's ledger entry, taken through its stored form after every plan."""
 
-    def __init__(self, toml, keys=("PK",)):
-        self.generation, self.keys, self.entry = generation(toml), keys, NO_ENTRY
+    revs = count()
+
+    def __init__(self, toml, keys=("PK",), followed=False):
+        self.generation, self.keys, self.entry = generation(toml, keys if followed else None), keys, NO_ENTRY
 
     def plan(self, *changes, now=0):
         records = [read_record(record(*change, self.keys)) for change in changes]
         (job,) = from_recording(self.generation, records)
-        return plan(job, self.entry, {}, now, self.entry.rev + "r")
+        return plan(job, self.entry, NO_READS, {}, now, f"r{next(self.revs)}")
 
     def apply(self, *changes, now=0, steps=None):
         planned = self.plan(*changes, now=now)
         for write in planned.writes[:steps]:
             assert write.expected == self.entry.rev
-            self.entry = from_attributes(to_attributes(write.entry))
+            self.entry = from_attributes(write.job.name, to_attributes(write.entry))
         return planned
 
 
@@ -56,7 +59,7 @@ def test_an_update_in_place_never_touches_its_row_twice():
     entity = Entity(desk.TICKETS)
     entity.apply((1, None, ticket(1, subject="a")))
     (write,) = entity.apply((2, None, ticket(1, subject="b"))).writes
-    assert (write.puts, write.deletes) == (["A"], [])
+    assert [(move.seat.partition, move.delete) for move in write.moves] == [("A", None)]
 
 
 def test_the_halves_of_a_key_move_commute_whatever_their_numbers():
@@ -69,7 +72,7 @@ def test_the_halves_of_a_key_move_commute_whatever_their_numbers():
             entity.apply(half)
         ends.append(entity.entry.rows)
     assert ends[0] == ends[1]
-    assert ends[0]["A"].sk.startswith(":open ")
+    assert ends[0][Seat("A")].sk.startswith(":open ")
 
 
 def test_only_an_entry_with_no_rows_and_no_live_slot_expires():
@@ -80,12 +83,52 @@ def test_only_an_entry_with_no_rows_and_no_live_slot_expires():
     assert to_attributes(entity.entry)["expires"] == {"N": str(50 + DEAD_SECONDS)}
 
 
-def test_dead_slots_beyond_eight_go_only_once_no_worker_can_predate_them():
+def test_an_entity_moved_through_900_keys_pays_six_units_a_move_and_late_records_read_the_source():
+    entity, was = Entity(desk.MOVED, ("PK", "SK"), followed=True), moved_ticket(7, "s0")
+    entity.apply((1, None, was))
+    for number in range(1, 900):
+        new = moved_ticket(7, f"s{number}")
+        (write,) = entity.apply((10**24 + 1, was, None), (10**24, None, new), now=1000 + number).writes
+        was = new
+    assert (2 * write.kilobytes, len(entity.entry.dead), entity.entry.refreshed) == (6, 2, 1897)
+    assert item_size(entity.generation.ledger_key(":7") | to_attributes(entity.entry)) < 1024
+    late = read_record(record(5, None, moved_ticket(7, "s3"), entity.keys, created=1003))
+    (job,) = from_stream(entity.generation, [late])
+    assert late.key_id in keys_to_read(job, entity.entry).required
+
+
+def test_a_replay_has_no_source_to_ask_and_keeps_every_dead_slot():
     entity = Entity(desk.MOVED, ("PK", "SK"))
     entity.apply(*((1, moved_ticket(7, f"s{number}"), None) for number in range(12)))
-    for now, kept in ((WORKER_SECONDS, 12), (WORKER_SECONDS + 1, 8), (DEAD_SECONDS + 1, 0)):
-        entity.apply((now, None, moved_ticket(7)), now=now)
-        assert len(entity.entry.dead) == kept
+    entity.apply((1, None, moved_ticket(7)), now=DEAD_SECONDS + 1)
+    assert len(entity.entry.dead) == 12
+
+
+def test_each_partition_shows_its_own_greatest_key():
+    entity = Entity(desk.MOVED, ("PK", "SK"))
+    entity.apply(
+        *((1, None, moved_ticket(7, *where)) for where in [("open", "A"), ("solved", "A"), ("open", "B")])
+    )
+    assert {seat.partition: stamp.sk.split()[0] for seat, stamp in entity.entry.rows.items()} == {
+        "A": ":solved",
+        "B": ":open",
+    }
+
+
+def test_an_entry_that_would_outgrow_an_item_loses_its_rows_and_takes_no_more_changes():
+    entity = Entity(desk.MOVED, ("PK", "SK"))
+    for start in range(0, 1500, 100):
+        entity.apply(
+            *(
+                (1, None, moved_ticket(7, team=f"team {n}", subject="x" * 60))
+                for n in range(start, start + 100)
+            )
+        )
+        assert item_size(to_attributes(entity.entry)) < 400_000
+    assert (entity.entry.sealed, list(entity.entry.rows)) == (True, [Seat(REJECTED)])
+    assert "widen identity" in entity.entry.rejected
+    assert "expires" not in to_attributes(entity.entry)
+    assert entity.apply((9, None, moved_ticket(7))).writes == []
 
 
 def test_a_large_fan_out_moves_in_steps_that_a_redelivery_finishes():
@@ -93,7 +136,7 @@ def test_a_large_fan_out_moves_in_steps_that_a_redelivery_finishes():
     entity.apply((1, None, thread(1, members, sent=1)))
     move = (5, None, thread(1, members, sent=2))
     writes = entity.apply(move, steps=3).writes
-    assert all(write.actions <= 100 and write.puts == [row[0] for row in write.deletes] for write in writes)
+    assert all(write.actions <= 100 and all(m.put and m.delete for m in write.moves) for write in writes)
     assert entity.entry.unfinished
     assert entity.apply((4, None, thread(1, members, sent=9))).writes == []
     assert len(entity.apply(move).writes) == len(writes) - 3
@@ -104,18 +147,18 @@ def test_a_large_fan_out_moves_in_steps_that_a_redelivery_finishes():
 def test_large_rows_move_in_steps_of_under_four_megabytes():
     entity = Entity(desk.INBOX + 'include = ["body"]')
     writes = entity.plan((1, None, thread(1, map(str, range(40))) | {"body": "x" * 300_000})).writes
-    assert sum(len(write.puts) for write in writes) == 40
-    assert max(len(write.puts) for write in writes) * 300_000 < 4_000_000
+    assert sum(len(write.moves) for write in writes) == 40
+    assert max(len(write.moves) for write in writes) * 300_000 < 4_000_000
 
 
 def test_a_rejected_entity_loses_its_rows_until_its_next_good_change():
     entity = Entity(desk.TICKETS)
     entity.apply((1, None, ticket(1)))
     assert entity.apply((2, None, ticket(1, team={"a": 1}))).effect == "rejected"
-    assert list(entity.entry.rows) == [REJECTED]
+    assert list(entity.entry.rows) == [Seat(REJECTED)]
     assert "holds a map" in entity.entry.rejected
     assert entity.apply((3, None, ticket(1))).effect == "inserted"
-    assert (list(entity.entry.rows), entity.entry.rejected) == (["A"], "")
+    assert (list(entity.entry.rows), entity.entry.rejected) == ([Seat("A")], None)
 
 
 def test_an_ordinary_entry_is_one_billing_step():

@@ -6,11 +6,12 @@ import uuid
 import pytest
 
 from sortview.dynamo import aws
-from sortview.stored.ledger import NO_ENTRY
+from sortview.stored.ledger import NO_ENTRY, EntryName
 from sortview_processor.engine.changes import from_recording
-from sortview_processor.engine.commit import Contended, commit
-from sortview_processor.engine.planner import plan
+from sortview_processor.engine.commit import Cancelled, commit
+from sortview_processor.engine.planner import NO_READS, plan
 from sortview_processor.engine.records import read_record
+from sortview_processor.storage.creation import create
 from sortview_processor.storage.dynamo import DynamoStore
 from sortview_processor.storage.memory import MemoryStore
 from tests.support import desk
@@ -39,7 +40,7 @@ def store(request):
 
 def created(client):
     store = DynamoStore(f"contract-{uuid.uuid4().hex[:8]}", client)
-    store.create()
+    create(store)
     return store
 
 
@@ -49,16 +50,16 @@ def jobs(*changes, of=TICKETS, keys=("PK",)):
 
 def write(store, change, rev):
     (job,) = jobs(change)
-    return plan(job, store.read([job[:2]])[0], {}, 0, rev).writes[0]
+    return plan(job, store.entries([job.name])[0], NO_READS, {}, 0, rev).writes[0]
 
 
 def statuses(store):
-    return sorted((item["PK"]["S"], item["status"]["S"]) for _, _, item in store.rows(TICKETS))
+    return sorted((item["PK"]["S"], item["status"]["S"]) for _, item in store.rows(TICKETS))
 
 
 def test_entries_come_back_in_the_order_asked_with_absent_ones_empty(store):
     store.commit([first := write(store, (10**39, None, ticket(1)), "a")])
-    assert store.read([(TICKETS, "nobody"), first.job[:2]]) == [NO_ENTRY, first.entry]
+    assert store.entries([EntryName(TICKETS, "nobody"), first.job.name]) == [NO_ENTRY, first.entry]
 
 
 @pytest.mark.parametrize("existing", [False, True])
@@ -67,9 +68,9 @@ def test_a_write_on_an_outdated_rev_cancels_its_whole_transaction(store, existin
         store.commit([write(store, (1, None, ticket(1)), "a")])
     late = write(store, (2, None, ticket(1, "pending")), "b")
     store.commit([write(store, (3, None, ticket(1, "solved")), "c")])
-    with pytest.raises(Contended) as lost:
+    with pytest.raises(Cancelled) as lost:
         store.commit([write(store, (1, None, ticket(2)), "d"), late])
-    assert lost.value.indexes == {1}
+    assert lost.value.conflicts == {1}
     assert statuses(store) == [("T#1", "solved")]
 
 
@@ -84,4 +85,4 @@ def test_a_value_held_in_a_slot_comes_to_light_whole(store):
     hidden, greater = moved_ticket(7, "open", subject={b"\0\xff"}), moved_ticket(7, "pending")
     commit(store, jobs((1, None, hidden), (1, None, greater), of=moved, keys=keys)).check()
     commit(store, jobs((2, greater, None), of=moved, keys=keys)).check()
-    assert [item["subject"] for _, _, item in store.rows(moved)] == [{"BS": [b"\0\xff"]}]
+    assert [item["subject"] for _, item in store.rows(moved)] == [{"BS": [b"\0\xff"]}]

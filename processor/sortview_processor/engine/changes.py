@@ -1,135 +1,197 @@
 """Changes: what a record, a scanned item or a bare key asks of one generation, grouped by entity."""
 
-from collections.abc import Iterable
-from math import inf
-from typing import NamedTuple
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
 
 from sortview.errors import RecordError
-from sortview.stored.catalog import Generation
+from sortview.stored.catalog import WORKER_SECONDS, Generation
 from sortview.stored.keys import key_id
-from sortview.stored.rows import DELETED, Placement
+from sortview.stored.ledger import EntryName
+from sortview.stored.projection import Projection
+from sortview.stored.rows import Address, Listed, Placement, stamps
 from sortview.values import Item
 from sortview_processor.engine.records import Record
 
-SCANNED = 0
-"""Rule 8: the version of a scanned image, which loses to any slot."""
 
+@dataclass(slots=True)
+class Numbered:
+    """Rule 1: a record's image, which applies if its number exceeds its slot's."""
 
-class Change(NamedTuple):
     key: Item
     key_id: str
-    sequence: int | None  # None applies whatever the slot holds, and keeps its number.
-    placement: Placement | None  # None only names the key: its image is to be read from the source.
-    position: int = 0  # Of its record in the batch.
-    created: float = inf  # Of a live record.
+    placement: Placement
+    sequence: int
+    created: float | None = None
 
 
-class Job(NamedTuple):
+@dataclass(slots=True)
+class Scanned:
+    """Rule 8: an image from a scan, which loses to any slot."""
+
+    key: Item
+    key_id: str
+    placement: Placement
+
+
+@dataclass(slots=True)
+class Imposed:
+    """An image that applies whatever its slot holds: read from the source, or typed with no number."""
+
+    key: Item
+    key_id: str
+    placement: Placement
+
+
+@dataclass(slots=True)
+class Named:
+    """Rule 7: a key whose image is to be read from the source."""
+
+    key: Item
+    key_id: str
+    created: float | None = None
+
+
+Change = Numbered | Scanned | Imposed | Named
+
+
+@dataclass(slots=True)
+class Job:
     """All that one batch asks of one entity."""
 
     generation: Generation
     entity: str
     changes: list[Change]
-    # A repair rewrites the rows that the ledger believes present, and deletes the strays (partition, sk).
+    position: int = 0  # Of its earliest record in the batch.
+    # A repair rewrites the rows that the ledger believes present, and deletes the strays.
     repair: bool = False
-    strays: frozenset[tuple[str, str]] = frozenset()
+    strays: frozenset[Address] = frozenset()
+
+    @property
+    def name(self) -> EntryName:
+        return EntryName(self.generation, self.entity)
 
 
-def _group(generation: Generation, changes: Iterable[tuple[str, Change]]) -> list[Job]:
-    jobs: dict[str, Job] = {}
-    for entity, change in changes:
-        if job := jobs.get(entity):
+class _Jobs(dict[str, Job]):
+    def __init__(self, generation: Generation) -> None:
+        self._generation = generation
+
+    def add(self, entity: str, change: Change, position: int = 0) -> None:
+        if job := self.get(entity):
             job.changes.append(change)
         else:
-            jobs[entity] = Job(generation, entity, [change])
-    return list(jobs.values())
+            self[entity] = Job(self._generation, entity, [change], position)
 
 
 def from_recording(generation: Generation, records: Iterable[Record]) -> list[Job]:
     """Every record counts: no backfill stands behind a replay."""
-    projection = generation.projection
-    return _group(
-        generation,
-        [
-            (entity, Change(key, slot, sequence, projection.place(entity, key, image)))
-            for key, slot, image, sequence, _, _, _ in records
-            if (entity := projection.entity(key, slot)) is not None
-        ],
-    )
-
-
-def from_stream(generation: Generation, records: Iterable[tuple[int, Record]]) -> list[Job]:
-    """Live records of this generation's stream, each with its position in the batch."""
-    projection = generation.projection
-    changes: list[tuple[str, Change]] = []
-    newest: dict[str, tuple[int, str, Placement]] = {}  # By `key_id`.
-    for position, record in reversed(list(records)):
+    projection, jobs = generation.projection, _Jobs(generation)
+    for record in records:
         key, slot = record.key, record.key_id
-        created = inf if (given := record.created()) is None else given
+        if (entity := projection.entity(key, slot)) is not None:
+            placement, sequence = projection.place(entity, key, record.image), record.sequence
+            jobs.add(
+                entity,
+                Imposed(key, slot, placement)
+                if sequence is None
+                else Numbered(key, slot, placement, sequence),
+            )
+    return list(jobs.values())
+
+
+def from_stream(generation: Generation, batch: Sequence[Record]) -> list[Job]:
+    """The net change of each key in a live batch."""
+    histories: dict[str, list[Record]] = {}
+    positions: dict[str, int] = {}
+    for position, record in enumerate(batch):
+        if concerns(generation, record):
+            histories.setdefault(record.key_id, []).append(record)
+            positions.setdefault(record.key_id, position)
+    projection, jobs = generation.projection, _Jobs(generation)
+    for slot, history in histories.items():
+        entity = projection.entity(history[-1].key, slot)
+        if entity is not None and (change := _net_change(generation, entity, history)):
+            jobs.add(entity, change, positions[slot])
+    return list(jobs.values())
+
+
+def concerns(generation: Generation, record: Record) -> bool:
+    """Not a record of another stream, nor (rule 20) one so much older that the scan covers it."""
+    if record.stream and record.stream != generation.followed.stream:
+        return False
+    created, registered = record.created(), generation.registered
+    return created is None or registered is None or created > registered - WORKER_SECONDS
+
+
+def _net_change(generation: Generation, entity: str, history: list[Record]) -> Change | None:
+    """The newest record that changes anything stands for all: each would apply only to be replaced by it."""
+    projection = generation.projection
+    if len(history) > 1 and all(record.sequence for record in history):
+        history.sort(key=lambda record: record.sequence or 0)
+    for record in reversed(history):
+        created = record.created()
+        if record.bare:
+            return Named(record.key, record.key_id, created)
+        placement = projection.place(entity, record.key, record.image)
+        if _changes_nothing(projection, entity, record, placement):
+            continue
         # Rule 9: an old record only names a key. So does a test event that lacks its number or stream.
-        sequence = record.sequence if record.stream and created > generation.registered else None
-        if sequence and (later := newest.get(slot)) and sequence < later[0]:
-            # Whenever this record applies, the later one applies after it: its image can never show.
-            changes.append((later[1], Change(key, slot, sequence, later[2], position)))
-            continue
-        if (entity := projection.entity(key, slot)) is None:
-            continue
-        placement = projection.place(entity, key, record.image)
-        if _changes_nothing(generation, entity, record, placement):
-            continue
-        if sequence:
-            newest[slot] = (sequence, entity, placement)
-        change = Change(key, slot, sequence, placement if sequence else None, position, created)
-        changes.append((entity, change))
-    return _group(generation, reversed(changes))
+        if not record.sequence or not record.stream or _is_old(generation, created):
+            return Named(record.key, record.key_id, created if record.stream else None)
+        return Numbered(record.key, record.key_id, placement, record.sequence, created)
+    return None
 
 
-def _changes_nothing(generation: Generation, entity: str, record: Record, placement: Placement) -> bool:
+def _is_old(generation: Generation, created: float | None) -> bool:
+    return created is not None and (generation.registered is None or created <= generation.registered)
+
+
+def _changes_nothing(projection: Projection, entity: str, record: Record, placement: Placement) -> bool:
     """Rule 5: a record may be dropped unread only on the evidence of its own two images."""
     if record.name == "INSERT":
-        return placement.alike(DELETED)
-    if _plainly_differs(record, placement):
+        return not placement.rows
+    if isinstance(placement, Listed) and _changes_a_copied_value(projection, record):
         return False
-    old = record.old_image()
-    return old is not None and placement.alike(generation.projection.place(entity, record.key, old))
+    old = record.old_image(projection.attributes)
+    return old is not None and stamps(placement) == stamps(projection.place(entity, record.key, old))
 
 
-def _plainly_differs(record: Record, placement: Placement) -> bool:
-    """Whether a text or number in the row has changed, which spares projecting the old image."""
-    old, new = record.body.get("OldImage"), record.body.get("NewImage")
-    if isinstance(old, dict) and new:
-        for name, value in placement.item.items():
-            if name in old and old[name] != new.get(name) == value and ("S" in value or "N" in value):
+def _changes_a_copied_value(projection: Projection, record: Record) -> bool:
+    """Then the rows differ, which spares placing the old image. A set may differ only in its order."""
+    old, new = record.body.get("OldImage"), record.image or {}
+    if isinstance(old, dict):
+        for name in projection.verbatim:
+            value = new.get(name)
+            if value and value != old.get(name) and ("S" in value or "N" in value):
                 return True
     return False
 
 
-def from_scan(generation: Generation, items: Iterable[Item]) -> list[Job]:
-    """Items that are not listed need no slot: the stream brings every later change."""
-    projection = generation.projection
-    changes = []
+def placed(generation: Generation, items: Iterable[Item]) -> Iterator[tuple[Item, Scanned]]:
+    """Each whole source item, with where it stands."""
+    projection, source = generation.projection, generation.followed
     for item in items:
-        slot = key_id(key := generation.key_of(item))
-        entity = projection.entity(key, slot)
-        if entity is not None and (placement := projection.place(entity, key, item)).partitions:
-            changes.append((entity, Change(key, slot, SCANNED, placement)))
-    return _group(generation, changes)
+        key = source.key_of(item)
+        yield item, Scanned(key, key_id(key), projection.stand(key, item))
+
+
+def from_scan(generation: Generation, scanned: Iterable[Scanned]) -> list[Job]:
+    """Items that are not listed need no slot: the stream brings every later change."""
+    projection, jobs = generation.projection, _Jobs(generation)
+    for change in scanned:
+        if change.placement.rows and (entity := projection.entity(change.key, change.key_id)) is not None:
+            jobs.add(entity, change)
+    return list(jobs.values())
 
 
 def from_keys(generation: Generation, keys: Iterable[Item]) -> list[Job]:
     """Rule 7: keys to refresh from the source."""
-    distinct = {key_id(key): key for key in keys}
-    for key in distinct.values():
-        if key.keys() != set(generation.key_names):
+    source, jobs = generation.followed, _Jobs(generation)
+    for slot, key in {key_id(key): key for key in keys}.items():
+        if key.keys() != set(source.key_names):
             raise RecordError(
-                f"a key has {', '.join(key)}, but table {generation.source} is keyed by "
-                f"{', '.join(generation.key_names)}; use records of that table"
+                f"a key has {', '.join(key)}, but table {source.table} is keyed by "
+                f"{', '.join(source.key_names)}; use records of that table"
             )
-    return _group(
-        generation,
-        [
-            (entity, Change(key, slot, None, None))
-            for slot, key in distinct.items()
-            if (entity := generation.projection.entity(key, slot)) is not None
-        ],
-    )
+        if (entity := generation.projection.entity(key, slot)) is not None:
+            jobs.add(entity, Named(key, slot))
+    return list(jobs.values())

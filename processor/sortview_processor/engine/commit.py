@@ -2,214 +2,233 @@
 
 import secrets
 import time
+from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor, wait
 from dataclasses import dataclass, field
-from math import inf, sqrt
-from typing import Protocol, TypeVar
+from math import inf
+from typing import NamedTuple, Protocol
 
 from sortview.dynamo.retry import attempts
 from sortview.errors import AwsError, SortviewError
-from sortview.stored.catalog import Generation
-from sortview.stored.ledger import Entry
+from sortview.stored.catalog import Source
+from sortview.stored.ledger import Damaged, Entry, EntryName
 from sortview.values import Item
+from sortview_processor.engine import packing
 from sortview_processor.engine.changes import Job
-from sortview_processor.engine.planner import MAX_ACTIONS, MAX_KILOBYTES, Plan, Write, keys_to_read, plan
-
-CHUNK_OVERHEAD = 5  # A chunk's two calls take about as long to make as five actions add to a transaction.
-MIN_ACTIONS = 25
-
-T = TypeVar("T")
+from sortview_processor.engine.pacing import Pacer
+from sortview_processor.engine.planner import NO_READS, Plan, keys_to_read, plan
+from sortview_processor.engine.steps import Write
 
 
 class Store(Protocol):
-    """What the planner needs of storage. `fetch` serves refreshes only."""
+    """What the planner needs of storage."""
 
     workers: int
     """How many calls are worth making at once."""
+    pacer: Pacer
 
-    def read(self, addresses: Sequence[tuple[Generation, str]]) -> list[Entry]: ...
+    def now(self) -> float: ...
 
-    def commit(self, writes: Sequence[Write]) -> None:
-        """All or nothing. Raises Contended, Refused or AwsError."""
+    def entries(self, names: Sequence[EntryName]) -> Sequence[Entry | Damaged]: ...
 
-    def fetch(self, generation: Generation, keys: Iterable[Item]) -> dict[str, Item]: ...
+    def source_items(self, source: Source, keys: Iterable[Item]) -> dict[str, Item]: ...
+
+    def commit(self, writes: Sequence[Write], check: Callable[[], None]) -> None:
+        """All or nothing. Raises Cancelled, Refused or AwsError. `check` runs before each send."""
 
 
-class Contended(Exception):
-    """Nothing was written: the writes at these indexes lost their condition, or were throttled."""
+@dataclass
+class Cancelled(Exception):
+    """Nothing was written. Writes are known by their index, and listings by the `pk` of their rows."""
 
-    def __init__(self, indexes: Iterable[int]) -> None:
-        self.indexes = set(indexes)
+    conflicts: set[int] = field(default_factory=set)
+    throttled: set[int] = field(default_factory=set)
+    hot: set[str] = field(default_factory=set)
 
 
 class Refused(SortviewError):
     """Nothing was written, and the same transaction would be refused again."""
 
 
+class _TooLate(Exception):
+    pass
+
+
+class Failure(NamedTuple):
+    job: Job
+    error: SortviewError
+
+
 @dataclass
 class Outcome:
     committed: list[Plan] = field(default_factory=list)
-    failed: list[tuple[Job, SortviewError]] = field(default_factory=list)
+    failed: list[Failure] = field(default_factory=list)
+    damaged: list[Job] = field(default_factory=list)  # Rule 18: skipped, with entry and rows untouched.
     conflicts: int = 0
+    throttles: int = 0
+    hot: set[str] = field(default_factory=set)
 
-    def check(self) -> list[Plan]:
-        """The plans, for callers to whom any failure is the end."""
-        if self.failed:
-            raise self.failed[0][1]
-        return self.committed
+    def check(self) -> "Outcome":
+        """For callers to whom any failure is the end."""
+        for failure in self.failed:
+            raise failure.error
+        return self
 
 
 def commit(
     store: Store, jobs: Sequence[Job], deadline: float = inf, may_write: Callable[[], bool] = lambda: True
 ) -> Outcome:
-    """Carry out the jobs. Returns by `deadline` (on `time.monotonic`), with each one committed or failed.
+    """Carry out the jobs. Returns by `deadline` (on `time.monotonic`), with each one settled or failed.
 
     `may_write` is asked between reading and writing, and may block. If it says no, every job fails.
     """
+    outcome = Outcome()
     if not jobs:
-        return Outcome()
-    parts = _share_out(jobs) if store.workers > 1 else [list(jobs)]
-    chunks = [_Chunk(store, part, deadline, may_write) for part in parts]
+        return outcome
     if store.workers == 1:
-        for chunk in chunks:
-            chunk.run()
+        chunks = [_Chunk(store, sorted(jobs, key=lambda job: job.position), deadline, may_write)]
+        chunks[0].run()
     else:
+        parts = packing.chunks(jobs, store.workers, store.pacer.paced())
+        chunks = [_Chunk(store, part, deadline, may_write) for part in parts]
         pool = ThreadPoolExecutor(store.workers)
         try:
             futures = [pool.submit(chunk.run) for chunk in chunks]
             for future in wait(futures, None if deadline == inf else deadline - time.monotonic()).done:
                 future.result()
         finally:
-            # A call still in flight is left behind. Its condition makes it safe whenever it lands.
+            # A call already sent is left behind, and its condition makes it safe. Lambda may freeze the
+            # thread for hours, with the clock stopped too, so it is told outright to send no other.
             for chunk in chunks:
-                chunk.deadline = -inf
+                chunk.abandoned = True
             pool.shutdown(wait=False, cancel_futures=True)
-    outcome = Outcome()
     for chunk in chunks:
         chunk.report(outcome)
     return outcome
 
 
-def _share_out(jobs: Sequence[Job]) -> Iterator[list[Job]]:
-    """Chunks of about one transaction each.
-
-    Chunks wait side by side but take turns on the processor, so the time taken is one transaction's
-    latency plus every chunk's overhead. The square root is the size at which that sum is least.
-    """
-    size = min(sqrt(CHUNK_OVERHEAD * sum(map(_actions, jobs))), MAX_ACTIONS)
-    return _pack(jobs, max(size, MIN_ACTIONS), lambda job: (_actions(job), 0))
-
-
-def _actions(job: Job) -> int:
-    """A guess made before the ledger is read: the entry, and a Delete and a Put in each partition."""
-    placement = job.changes[-1].placement if job.changes else None
-    return 1 + 2 * (len(placement.partitions) or 1 if placement else 1)
-
-
-def _pack(things: Iterable[T], actions: float, cost: Callable[[T], tuple[int, int]]) -> Iterator[list[T]]:
-    """Runs of things whose costs (actions, kilobytes) fit one transaction."""
-    run: list[T] = []
-    used = kilobytes = 0
-    for thing in things:
-        more, size = cost(thing)
-        if run and (used + more > actions or kilobytes + size > MAX_KILOBYTES):
-            yield run
-            run, used, kilobytes = [], 0, 0
-        run.append(thing)
-        used += more
-        kilobytes += size
-    if run:
-        yield run
-
-
 class _Chunk:
-    """The jobs that one worker sees through. They are known by their index."""
+    """The jobs that one worker sees through. They are known by their `id`."""
 
     def __init__(self, store: Store, jobs: list[Job], deadline: float, may_write: Callable[[], bool]) -> None:
         self.store = store
         self.jobs = jobs
         self.deadline = deadline
         self.may_write = may_write
-        self.committed: dict[int, Plan] = {}
-        self.errors: dict[int, SortviewError] = {}
-        self.conflicts = 0
+        self.abandoned = False
+        self.settled: dict[int, Plan | Damaged | Refused] = {}
+        self.error: AwsError | None = None
+        self.conflicts = self.throttles = 0
+        self.hot: set[str] = set()
 
     def run(self) -> None:
-        pending = list(range(len(self.jobs)))
-        for _ in attempts(self.deadline):
-            try:
-                plans = self._plan(pending)
-                if not self.may_write():
-                    return
-                self._commit(plans)
-            except AwsError as error:
-                # The transaction may have landed all the same. Reading the ledger again settles that.
-                self.errors = dict.fromkeys(pending, error) | self.errors
-                if not error.transient:
-                    return
-            pending = [
-                index
-                for index in pending
-                if index not in self.committed and not isinstance(self.errors.get(index), Refused)
-            ]
-            if not pending:
-                return
+        """Rule 19: it gives up only once its attempts are spent with nothing at all committed meanwhile."""
+        landed = None
+        try:
+            while landed != (landed := self.store.pacer.landed):
+                for _ in attempts(self.deadline):
+                    if self._attempt():
+                        return
+        except _TooLate:
+            pass
+
+    def _attempt(self) -> bool:
+        """Whether there is nothing more to try."""
+        self._check_time()
+        try:
+            plans = self._plan([job for job in self.jobs if id(job) not in self.settled])
+            if not self.may_write():
+                return True
+            self._commit(plans)
+        except AwsError as error:
+            # The transaction may have landed all the same. Reading the ledger again settles that.
+            self.error = error
+            return not error.transient
+        return len(self.settled) == len(self.jobs)
+
+    def _check_time(self) -> None:
+        if self.abandoned or time.monotonic() >= self.deadline:
+            raise _TooLate
 
     def report(self, outcome: Outcome) -> None:
-        committed = self.committed.copy()  # The worker may still be running.
-        outcome.committed += committed.values()
+        settled = self.settled.copy()  # The worker may still be running.
         outcome.conflicts += self.conflicts
-        if len(committed) < len(self.jobs):
-            gave_up = AwsError("writes were still throttled or contended when time ran out; try again")
-            for index, job in enumerate(self.jobs):
-                if index not in committed:
-                    outcome.failed.append((job, self.errors.get(index, gave_up)))
+        outcome.throttles += self.throttles
+        outcome.hot |= self.hot
+        for job in self.jobs:
+            result = settled.get(id(job))
+            if isinstance(result, Plan):
+                outcome.committed.append(result)
+            elif isinstance(result, Damaged):
+                outcome.damaged.append(job)
+            else:
+                gave_up = "writes were still throttled or contended when time ran out; try again"
+                outcome.failed.append(Failure(job, result or self.error or AwsError(gave_up)))
 
-    def _plan(self, pending: list[int]) -> dict[int, Plan]:
-        jobs = [self.jobs[index] for index in pending]
-        entries = self.store.read([(job.generation, job.entity) for job in jobs])
+    def _plan(self, jobs: list[Job]) -> list[Plan]:
+        sound = []
+        for job, entry in zip(jobs, self.store.entries([job.name for job in jobs]), strict=True):
+            if isinstance(entry, Damaged):
+                self.settled[id(job)] = entry
+            else:
+                sound.append((job, entry, keys_to_read(job, entry)))
         # Rule 7: the source is read after the ledger, so a commit on this `rev` cannot undo a newer one.
-        named = list(map(keys_to_read, jobs, entries))
-        wanted = [key for keys in named for key in keys.values()]
-        images = self.store.fetch(jobs[0].generation, wanted) if wanted else {}  # A table has one source.
-        now, rev = int(time.time()), secrets.token_urlsafe(12)
-        plans = {}
-        for index, job, entry, keys in zip(pending, jobs, entries, named, strict=True):
-            fresh = {key_id: (key, images.get(key_id)) for key_id, key in keys.items()} if keys else {}
-            plans[index] = plan(job, entry, fresh, now, rev)
-        return plans
+        named = [
+            key for _, _, reads in sound if reads is not NO_READS for own in reads for key in own.values()
+        ]
+        images = self.store.source_items(jobs[0].generation.followed, named) if named else {}  # There is one.
+        now, rev = int(self.store.now()), secrets.token_urlsafe(12)
+        return [plan(job, entry, reads, images, now, rev) for job, entry, reads in sound]
 
-    def _commit(self, plans: dict[int, Plan]) -> None:
+    def _commit(self, plans: list[Plan]) -> None:
         """Everyone's first write, then the second of those who have one and got that far, and so on."""
-        self.committed |= {index: each for index, each in plans.items() if not each.writes}
-        going = [index for index, each in plans.items() if each.writes]
+        self.settled |= {id(each.job): each for each in plans if not each.writes}
+        going = {id(each.job): each for each in plans if each.writes}
         step = 0
         while going:
-            writes = [(index, plans[index].writes[step]) for index in going]
-            going = []
+            writes, continuing = [each.writes[step] for each in going.values()], {}
             step += 1
-            for run in _pack(writes, MAX_ACTIONS, lambda pair: (pair[1].actions, pair[1].kilobytes)):
-                for index in self._send(run):
-                    if step < len(plans[index].writes):
-                        going.append(index)
-                    else:
-                        self.committed[index] = plans[index]
+            for write in self._send_all(writes):
+                each = going[job := id(write.job)]
+                if step < len(each.writes):
+                    continuing[job] = each
+                else:
+                    self.settled[job] = each
+            going = continuing
 
-    def _send(self, run: list[tuple[int, Write]]) -> Iterator[int]:
-        """Commit what can be committed, yielding whose writes landed. One entity never holds up another."""
-        if not run or time.monotonic() >= self.deadline:
-            return
+    def _send_all(self, writes: list[Write]) -> Iterator[Write]:
+        """Commit what can be committed, yielding what landed. One entity never holds up another."""
+        paced = self.store.pacer.paced()
+        transactions = list(packing.transactions(writes, paced))
+        while transactions:
+            yield from self._send(transactions.pop(0), paced)
+            if transactions and paced != (paced := self.store.pacer.paced()):
+                transactions = list(
+                    packing.transactions([each for run in transactions for each in run], paced)
+                )
+
+    def _send(self, run: list[Write], paced: set[str]) -> Iterator[Write]:
+        pacer = self.store.pacer
+        load: Counter[str] = sum((write.load() for write in run), Counter()) if paced else Counter()
+        if not pacer.admit(load, 2 * sum(write.kilobytes for write in run), self.deadline):
+            raise _TooLate
+        sent_at = time.monotonic()
         try:
-            self.store.commit([write for _, write in run])
-        except Contended as lost:
-            self.conflicts += len(lost.indexes)
-            yield from self._send([pair for place, pair in enumerate(run) if place not in lost.indexes])
+            self.store.commit(run, self._check_time)
+        except Cancelled as cancelled:
+            self.conflicts += len(cancelled.conflicts)
+            self.throttles += len(cancelled.throttled)
+            self.hot |= cancelled.hot
+            pacer.throttled(cancelled.hot, sent_at)
+            lost = cancelled.conflicts | cancelled.throttled
+            yield from self._send_all([write for index, write in enumerate(run) if index not in lost])
         except Refused as error:
             if len(run) == 1:
-                self.errors[run[0][0]] = error
+                self.settled[id(run[0].job)] = error
             else:
-                yield from self._send(run[: len(run) // 2])
-                yield from self._send(run[len(run) // 2 :])
+                yield from self._send(run[: len(run) // 2], paced)
+                yield from self._send(run[len(run) // 2 :], paced)
         else:
-            yield from (index for index, _ in run)
+            pacer.landed += 1
+            yield from run

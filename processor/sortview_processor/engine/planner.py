@@ -1,185 +1,214 @@
 """The planner: a ledger entry and changes in, writes out. The numbered rules are in docs/architecture.md."""
 
-from collections.abc import Iterator, Mapping
-from itertools import islice
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
 from typing import Literal, NamedTuple
 
-from sortview.stored.catalog import WORKER_SECONDS
+from sortview.stored import ledger
 from sortview.stored.ledger import DEAD_SECONDS, Dead, Entry, Live
-from sortview.stored.rows import DELETED, REJECTED, Placement, Stamp, shown
-from sortview.values import Item
-from sortview_processor.engine.changes import SCANNED, Change, Job
+from sortview.stored.rows import DELETED, REJECTED, Placement, Seat, Stamp, rejection, shown, stamps
+from sortview.values import Item, item_size
+from sortview_processor.engine.changes import Change, Imposed, Job, Named, Numbered, Scanned
+from sortview_processor.engine.steps import Write, steps
+from sortview_processor.engine.successors import successors
 
-MAX_ACTIONS = 100
-MAX_KILOBYTES = 3_600  # Of a transaction's 4,096; the rest is for a ledger entry larger than its estimate.
-KEPT_DEAD_SLOTS = 8
+KEPT_DEAD_SLOTS = 2
+MAX_ENTRY_BYTES = 380_000  # Of an item's 409,600; the rest is for its key and dead slots.
 
 Effect = Literal["inserted", "moved", "updated", "removed", "rejected", "unchanged", "stale"]
 
 
-class Write(NamedTuple):
-    """Rule 4: rows and their entry, to commit together if the entry's `rev` is still `expected`."""
+class Reads(NamedTuple):
+    """Source keys, by `key_id`, to be read after the entry and before the job is planned."""
 
-    job: Job
-    expected: str
-    entry: Entry
-    placement: Placement
-    puts: list[str]  # Partitions that get the placement's row.
-    deletes: list[tuple[str, str]]  # (partition, sk)
-    kilobytes: int  # Of every item written; a transaction bills two write units for each.
-
-    @property
-    def actions(self) -> int:
-        return 1 + len(self.puts) + len(self.deletes)
+    required: Mapping[str, Item] = {}
+    candidates: Mapping[str, Item] = {}  # Rule 17: these matter only if they are there.
 
 
-class Plan(NamedTuple):
+NO_READS = Reads()
+
+
+@dataclass(slots=True)
+class Plan:
     job: Job
     writes: list[Write]  # To commit one after another. More than one only under rule 10.
     effect: Effect
-    stale: int  # Changes that their slot had already passed.
+    placement: Placement  # What the entity shows afterwards.
+    stale: int = 0  # Changes that their slot had already passed.
+    doubled: bool = False  # Two of its keys were live before, and still are.
+
+
+@dataclass(slots=True)
+class _Latest:
+    """What the changes make of one source key."""
+
+    sequence: int
+    key: Item
     placement: Placement
+    written: int | None
 
 
-def keys_to_read(job: Job, entry: Entry) -> dict[str, Item]:
-    """The source keys, by `key_id`, that must be read (after the entry) before this job is planned."""
-    named = {
+def keys_to_read(job: Job, entry: Entry) -> Reads:
+    if entry.sealed or not job.generation.source:
+        return NO_READS
+    required = {change.key_id: change.key for change in job.changes if _needs_source(change, entry)}
+    if required or job.repair:
+        required |= {key_id: slot.key for key_id, slot in entry.live.items()}  # Rule 7.
+    candidates = _successors(job, entry) if job.generation.projection.identity else {}
+    return Reads(required, candidates) if required or candidates else NO_READS
+
+
+def _needs_source(change: Change, entry: Entry) -> bool:
+    if isinstance(change, Numbered):
+        # Rules 9 and 18: a refresh, or a slot that was let go, leaves no number for this one to lose to.
+        return bool(entry.refreshed and change.created and change.created <= entry.refreshed)
+    if isinstance(change, Scanned):
+        # Rule 8: the slot may have been let go since the scan, or left part-way by an earlier one.
+        return bool(entry.rev) and (entry.unfinished or not entry.slot(change.key_id))
+    return isinstance(change, Named)
+
+
+def _successors(job: Job, entry: Entry) -> dict[str, Item]:
+    """Rule 17: where to look before a lone REMOVE takes the entity's last rows."""
+    removed = {
         change.key_id: change.key
         for change in job.changes
-        if change.placement is None
-        # Rule 9: a refresh stands in for records that never came, so it advanced no slot past this one.
-        or change.created <= entry.refreshed
-        # Rule 8: the slot may have been pruned since the scan, or left part-way by an earlier one.
-        or (change.sequence == SCANNED and entry.rev and (entry.unfinished or not entry.slot(change.key_id)))
+        if isinstance(change, Numbered) and change.placement is DELETED
     }
-    if named or job.repair:
-        named |= {key_id: slot.key for key_id, slot in entry.live.items()}  # Rule 7.
-    return named
-
-
-def plan(job: Job, entry: Entry, fresh: Mapping[str, tuple[Item, Item | None]], now: int, rev: str) -> Plan:
-    """`fresh` holds the key and image (None if absent) for each of `keys_to_read`. `rev` is a new token."""
+    if len(removed) < len(job.changes) or not entry.live or not entry.live.keys() <= removed.keys():
+        return {}
     projection = job.generation.projection
-    changes = job.changes
-    if fresh:  # Read after every record of the batch was written, so these go last.
-        changes = changes + [
-            Change(key, key_id, None, projection.place(job.entity, key, image))
-            for key_id, (key, image) in fresh.items()
-        ]
+    return {
+        name: each
+        for key in removed.values()
+        for name, each in successors(projection, job.entity, key).items()
+    }
+
+
+def plan(job: Job, entry: Entry, reads: Reads, images: Mapping[str, Item], now: int, rev: str) -> Plan:
+    """`images` has the source items that exist under the keys of `reads`. `rev` is a new token."""
+    if entry.sealed:
+        return _seal(job, entry, entry.rejected or "", rev)
+    # What was just read is later than every record of the batch, so it goes last.
+    changes = job.changes if reads is NO_READS else job.changes + _fresh(job, reads, images)
     latest, stale = _fold(changes, entry)
     if not latest and not job.repair:
-        return Plan(job, [], "stale", stale, DELETED)
+        return Plan(job, [], "stale", DELETED, stale)
 
-    live, dead = entry.live.copy(), entry.dead.copy()
-    for key_id, (sequence, key, placement) in latest.items():
+    holds = job.generation.projection.identity is not None
+    live, dead = dict(entry.live), dict(entry.dead)
+    placement: Placement = DELETED
+    for key_id, each in latest.items():
         live.pop(key_id, None)
         dead.pop(key_id, None)
-        if placement.partitions:
-            live[key_id] = Live(sequence, key, placement if projection.identity else None)
+        placement = each.placement  # Without `identity` an entity has one source key, so this decides.
+        if placement.rows:
+            live[key_id] = Live(each.sequence, each.key, placement if holds else None, each.written)
         else:
-            dead[key_id] = Dead(sequence, now)
-    _prune(dead, now)
+            dead[key_id] = Dead(each.sequence, now, each.written)
+    if holds and live:
+        placement = shown([(slot.key, slot.held) for slot in live.values() if slot.held])
 
-    # Without `identity` an entity has one source key, so its last change decides.
-    placement = next(reversed(latest.values()))[2] if latest else DELETED
-    if projection.identity and live:
-        placement = shown([(slot.key, slot.placement) for slot in live.values() if slot.placement])
-    rows = dict.fromkeys(placement.partitions, placement.stamp)
-    refreshed = now if fresh and _refreshes(job) else entry.refreshed
+    refreshed = entry.refreshed
+    if reads.required and _refreshes(job):
+        refreshed = max(refreshed or 0, now)
+    if dead and job.generation.source:
+        refreshed = _prune(dead, now, refreshed)
     # Rule 5: even when no row differs the entry is written, to advance its slots and turn its `rev`.
-    target = Entry(rev, rows, live, dead, False, placement.reason if REJECTED in rows else "", refreshed)
-    return Plan(job, _steps(job, entry, target, placement), _effect(entry.rows, rows), stale, placement)
+    target = Entry(rev, stamps(placement), live, dead, False, rejection(placement), refreshed)
+    size = ledger.estimated_bytes(target)
+    if (size > MAX_ENTRY_BYTES // 8 or len(live) > 8) and _outgrows(entry, target):
+        reason = (
+            f"its ledger entry would pass 400 KB, with {len(live):,} live keys; widen identity, and rebuild"
+        )
+        return _seal(job, entry, reason, rev)
+    doubled = len(live) > 1 and len(live.keys() & entry.live.keys()) > 1
+    writes = steps(job, entry, target, placement, size)
+    return Plan(job, writes, _effect(entry.rows, target.rows), placement, stale, doubled)
+
+
+def _fresh(job: Job, reads: Reads, images: Mapping[str, Item]) -> list[Change]:
+    place = job.generation.projection.place
+    found = (
+        Imposed(key, key_id, place(job.entity, key, images.get(key_id)))
+        for key_id, key in {**reads.candidates, **reads.required}.items()
+    )
+    return [change for change in found if change.placement.rows or change.key_id in reads.required]
 
 
 def _refreshes(job: Job) -> bool:
     """Not true of a read made only for a late record, or a busy entity would never stop reading."""
-    return job.repair or any(change.placement is None for change in job.changes)
+    return job.repair or any(isinstance(change, Named) for change in job.changes)
 
 
-def _fold(changes: list[Change], entry: Entry) -> tuple[dict[str, tuple[int, Item, Placement]], int]:
+def _fold(changes: list[Change], entry: Entry) -> tuple[dict[str, _Latest], int]:
     """The last change that applies to each source key. Rule 2: numbers are compared only within a key."""
-    latest: dict[str, tuple[int, Item, Placement]] = {}
+    latest: dict[str, _Latest] = {}
+    named_at: dict[str, int] = {}
     stale = 0
-    for key, key_id, sequence, placement, _, _ in changes:
-        if placement is None:
+    for change in changes:
+        key_id = change.key_id
+        if isinstance(change, Named):
+            named_at[key_id] = int(change.created or 0)
             continue
         known = latest.get(key_id) or entry.slot(key_id)
-        if sequence is None:
-            latest[key_id] = (known[0] if known else SCANNED, key, placement)
+        if isinstance(change, Imposed):
+            written = max(named_at.get(key_id, 0), (known and known.written) or 0) or None
+            latest[key_id] = _Latest(known.sequence if known else 0, change.key, change.placement, written)
             continue
+        sequence, created = (change.sequence, change.created) if isinstance(change, Numbered) else (0, None)
         # Rule 10: the record that an unfinished move was heading for may come again, to finish it.
-        resumes = entry.unfinished and known and sequence == known[0] and key_id not in latest
-        if known is None or sequence > known[0] or resumes:  # Rule 1.
-            latest[key_id] = (sequence, key, placement)
+        resumes = entry.unfinished and known and sequence == known.sequence and key_id not in latest
+        if known is None or sequence > known.sequence or resumes:  # Rule 1.
+            latest[key_id] = _Latest(
+                sequence, change.key, change.placement, int(created) if created else None
+            )
         else:
             stale += 1
     return latest, stale
 
 
-def _prune(dead: dict[str, Dead], now: int) -> None:
-    """Rule 3: a dead slot stays a week or, beyond the newest eight, until no worker can predate it."""
-    while dead:
-        oldest = next(iter(dead))
-        if now - dead[oldest].since <= (WORKER_SECONDS if len(dead) > KEPT_DEAD_SLOTS else DEAD_SECONDS):
-            return
-        del dead[oldest]
+def _prune(dead: dict[str, Dead], now: int, refreshed: int | None) -> int | None:
+    """Rules 3 and 18: let old dead slots go. Returns the time up to which records must read the source."""
+    for key_id, slot in list(dead.items()):
+        if len(dead) <= KEPT_DEAD_SLOTS and now - slot.since <= DEAD_SECONDS:
+            break
+        del dead[key_id]
+        refreshed = max(refreshed or 0, slot.since)
+    return refreshed
 
 
-_Move = tuple[str, bool, list[tuple[str, str]], int]
-"""The work in one partition: its name, whether to put the row, what to delete, and the kilobytes."""
+def _outgrows(entry: Entry, target: Entry) -> bool:
+    """Part-way through a move in steps, an entry has rows of both."""
+    largest = replace(target, rows={**entry.rows, **target.rows}, dead={})
+    return item_size(ledger.to_attributes(largest)) > MAX_ENTRY_BYTES
 
 
-def _moves(job: Job, before: dict[str, Stamp], after: dict[str, Stamp]) -> Iterator[_Move]:
-    for partition in before | after:
-        old, new = before.get(partition), after.get(partition)
-        if old == new and not job.repair:
-            continue
-        if old and new and old.sk == new.sk:  # A transaction may not touch one item twice.
-            yield partition, True, [], max(old.kilobytes, new.kilobytes)
-        elif old:
-            yield partition, bool(new), [(partition, old.sk)], old.kilobytes + (new.kilobytes if new else 0)
-        elif new:
-            yield partition, True, [], new.kilobytes
-    for partition, sk in sorted(job.strays):
-        if all(rows.get(partition, ("",))[0] != sk for rows in (before, after)):
-            yield partition, False, [(partition, sk)], 1
+def _seal(job: Job, entry: Entry, reason: str, rev: str) -> Plan:
+    """Rule 18. With its slots gone the entry could never be right again, so it takes no more changes."""
+    marker = job.generation.projection.reject(job.entity, job.changes[-1].key if job.changes else {}, reason)
+    if entry.sealed and not entry.unfinished and not job.repair:
+        return Plan(job, [], "rejected", marker)
+    target = Entry(rev, stamps(marker), {}, {}, rejected=reason, sealed=True)
+    return Plan(job, steps(job, entry, target, marker, ledger.estimated_bytes(entry)), "rejected", marker)
 
 
-def _steps(job: Job, entry: Entry, target: Entry, placement: Placement) -> list[Write]:
-    """One write if it fits a transaction; else rule 10's steps, each with a partition's Delete and Put."""
-    writes: list[Write] = []
-    expected, rows = entry.rev, entry.rows
-    puts: list[str] = []
-    deletes: list[tuple[str, str]] = []
-    kilobytes = own = target.kilobytes()
-    for partition, put, gone, size in _moves(job, entry.rows, target.rows):
-        full = len(puts) + len(deletes) + put + len(gone) >= MAX_ACTIONS or kilobytes + size > MAX_KILOBYTES
-        if full and (puts or deletes):
-            rows = _without(rows, deletes) | dict.fromkeys(puts, placement.stamp)
-            step = target._replace(rev=f"{target.rev}.{len(writes)}", rows=rows, unfinished=True)
-            writes.append(Write(job, expected, step, placement, puts, deletes, kilobytes))
-            expected, puts, deletes, kilobytes = step.rev, [], [], own
-        if put:
-            puts.append(partition)
-        deletes += gone
-        kilobytes += size
-    writes.append(Write(job, expected, target, placement, puts, deletes, kilobytes))
-    return writes
-
-
-def _without(rows: dict[str, Stamp], deletes: list[tuple[str, str]]) -> dict[str, Stamp]:
-    gone = set(deletes)
-    return {partition: stamp for partition, stamp in rows.items() if (partition, stamp.sk) not in gone}
-
-
-def _effect(before: dict[str, Stamp], after: dict[str, Stamp]) -> Effect:
+def _effect(before: Mapping[Seat, Stamp], after: Mapping[Seat, Stamp]) -> Effect:
     if before == after:
         return "unchanged"
-    if REJECTED in after:
+    if _MARKER in after and before.get(_MARKER) != after[_MARKER]:
         return "rejected"
     if not after:
         return "removed"
-    if not before or REJECTED in before:
+    if not before or before.keys() == _ONLY_MARKER:
         return "inserted"
-    ((partition, stamp),) = islice(after.items(), 1)
-    return "updated" if before.keys() == after.keys() and before[partition].sk == stamp.sk else "moved"
+    if len(before) != len(after):
+        return "moved"
+    for seat, stamp in after.items():
+        if seat not in before or before[seat].sk != stamp.sk:
+            return "moved"
+    return "updated"
+
+
+_MARKER = Seat(REJECTED)
+_ONLY_MARKER = {_MARKER}
