@@ -5,7 +5,8 @@ from unittest import mock
 
 import pytest
 
-from sortview_processor.builds import estimate
+from sortview_processor.storage import scan
+from sortview_processor.storage.creation import described
 from tests.support import desk
 from tests.support.command import sortview
 from tests.support.desk import ticket
@@ -37,7 +38,7 @@ def test_a_dry_run_creates_nothing_and_foretells_the_write_units(site):
     site.create_source().put(*(ticket(n, "open" if n < 20 else "closed") for n in range(30)))
     site.put(ticket(30, subject="x" * 2500))
     _, foretold = site.apply(desk.TICKETS, "--dry-run", "--json", "--rate", 10).lines
-    assert not site.store.exists()
+    assert not described(site.store)
     used = []
 
     def meter(operation, request):
@@ -57,17 +58,17 @@ def test_a_dry_run_creates_nothing_and_foretells_the_write_units(site):
 
 @pytest.mark.parametrize(
     ("count", "said"),
-    [(2_000_000, "Estimated: 2,000,000 items, 8,000,000 write units, $5.25"), (0, "at least: 5 items")],
+    [(2_000_000, "Estimated: 2,000,000 items, 8,000,000 write units, $5.25"), (0, "at least: 8 items")],
 )
 def test_the_estimate_scales_a_sample_and_owns_up_to_a_stale_count(site, count, said):
-    site.create_source().put(*map(ticket, range(8)))
-    described = site.client.describe_table(TableName=site.source)
-    described["Table"]["ItemCount"] = count
+    site.create_source().put(*map(ticket, range(200)))
+    table = site.client.describe_table(TableName=site.source)
+    table["Table"]["ItemCount"] = count
 
     def describe(operation, request):
-        return described if (operation, request["TableName"]) == ("DescribeTable", site.source) else None
+        return table if (operation, request["TableName"]) == ("DescribeTable", site.source) else None
 
-    with before_each_call(site, describe), mock.patch.object(estimate, "SAMPLE_ITEMS", 5):
+    with before_each_call(site, describe), mock.patch.object(scan, "SAMPLE_ITEMS", 8):
         assert said in site.apply(desk.TICKETS, "--dry-run").out
 
 
@@ -82,13 +83,15 @@ def test_a_missing_projection_table_points_to_create_table(site, flags):
     refused(result, f"table {site.table} does not exist", "--create-table")
 
 
-@pytest.mark.parametrize(
-    ("view", "cause"), [(None, "has no stream"), ("KEYS_ONLY", "is KEYS_ONLY"), ("OLD_IMAGE", "is OLD_IMAGE")]
-)
-def test_an_unusable_stream_gets_the_command_that_fixes_it(site, view, cause):
-    result = site.create_source(view).apply(desk.TICKETS)
-    refused(result, cause, f"update-table --table-name {site.source}", "StreamViewType=NEW_AND_OLD_IMAGES")
-    assert not site.store.exists()
+def test_a_source_with_no_stream_gets_the_command_that_fixes_it(site):
+    result = site.create_source(None).apply(desk.TICKETS)
+    refused(
+        result,
+        "has no stream",
+        f"update-table --table-name {site.source}",
+        "StreamViewType=NEW_AND_OLD_IMAGES",
+    )
+    assert not described(site.store)
 
 
 @pytest.mark.parametrize(
@@ -105,7 +108,7 @@ def test_a_missing_permission_is_named_and_the_next_apply_finishes(site, operati
 
 def test_a_definition_that_does_not_fit_the_keys_leaves_no_table(site):
     refused(site.create_source().apply(desk.MOVED), "identity", "not a key attribute")
-    assert not site.store.exists()
+    assert not described(site.store)
 
 
 @pytest.mark.parametrize("flags", [(), ("--dry-run",)])

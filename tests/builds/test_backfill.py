@@ -1,6 +1,5 @@
 """Rule 8 on a live engine: a scan never undoes what the stream has done."""
 
-import time
 import tracemalloc
 from collections import Counter
 from unittest import mock
@@ -8,6 +7,7 @@ from unittest import mock
 import pytest
 
 from sortview_processor.storage import scan
+from sortview_processor.storage.creation import create
 from sortview_processor.storage.dynamo import DynamoStore
 from sortview_processor.stream.consumer import consume
 from tests.support import desk
@@ -23,7 +23,7 @@ EITHER_AGE = pytest.mark.parametrize("skew", [-2, 60], ids=["new records", "old 
 @EITHER_AGE
 def test_a_backfill_racing_inserts_updates_moves_and_deletes_ends_equal_to_the_oracle(site, skew):
     traffic = Traffic(site.create_source(PK="S", SK="S"), range(24), seed=skew)
-    site.store.create()
+    create(site.store)
     with before_each_call(site, traffic.step), clock_ahead(skew), mock.patch.object(scan, "PAGE_ITEMS", 3):
         assert site.apply(desk.MOVED).code == 0
     assert traffic.steps > 40
@@ -39,7 +39,7 @@ def test_an_item_gone_between_scan_and_write_stays_gone(site, skew, later):
 
     def overtake():
         site.move(moved_ticket(1), later) if later else site.delete(moved_ticket(1))
-        assert consume(site.store, site.records()).failure is None
+        consume(site.store, site.records()).check()
 
     with once_before(site, "TransactWriteItems", overtake), clock_ahead(skew):
         assert site.apply(desk.MOVED).code == 0
@@ -48,7 +48,8 @@ def test_an_item_gone_between_scan_and_write_stays_gone(site, skew, later):
 
 
 def test_a_late_duplicate_from_a_slow_registration_revives_nothing(site):
-    site.create_source().store.create()
+    site.create_source()
+    create(site.store)
     seen = []
 
     def come_and_go():
@@ -56,13 +57,12 @@ def test_a_late_duplicate_from_a_slow_registration_revives_nothing(site):
         site.put(ticket(1))
         site.delete(ticket(1))
         seen.extend(site.records())
-        assert consume(site.store, seen).failure is None
-        clock.side_effect = real
+        consume(site.store, seen).check()
+        set_lead(0)
 
-    real = time.time
-    with clock_ahead(-60) as clock, once_before(site, "PutItem", come_and_go):
+    with clock_ahead(-60) as set_lead, once_before(site, "PutItem", come_and_go):
         assert site.apply(desk.TICKETS).code == 0
-    assert consume(site.store, seen[:1]).failure is None
+    consume(site.store, seen[:1]).check()
     assert site.listing("tickets", "A") == []
 
 
@@ -106,7 +106,7 @@ def measured(site, command):
 
     def count(operation, request):
         requests[operation] += 1
-        if operation == "Scan" and "Segment" in request:
+        if operation == "Scan" and request.get("TotalSegments") == 4:
             if not tracemalloc.is_tracing():  # Leaves out the client, which is the same at any size.
                 tracemalloc.start()
             held.append(tracemalloc.get_traced_memory()[1])
@@ -128,7 +128,10 @@ def test_ten_times_the_items_take_ten_times_the_requests_and_the_same_memory(sit
             items = (ticket(n, team=str(n % 50), subject="x" * 3000) for n in range(start, start + 25))
             puts = [{"PutRequest": {"Item": wire(item)}} for item in items]
             site.client.batch_write_item(RequestItems={site.source: puts})
-        with mock.patch.object(scan, "PAGE_ITEMS", 20), mock.patch.object(DynamoStore, "workers", 1):
+        with (
+            mock.patch.multiple(scan, PAGE_ITEMS=20, SAMPLE_ITEMS=16),
+            mock.patch.object(DynamoStore, "workers", 1),
+        ):
             backfill = measured(site, lambda: site.apply(desk.TICKETS))
             figures.append((backfill, measured(site, lambda: site.run("verify", "--rate", 0))))
     for (requests, memory), (more_requests, more_memory) in zip(*figures, strict=True):

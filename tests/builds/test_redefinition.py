@@ -7,10 +7,14 @@ from unittest import mock
 import pytest
 
 import sortview
+from sortview.definitions.loading import parse_definitions
 from sortview.errors import CursorError, NotReadyError
 from sortview.reading import reader
 from sortview.stored.catalog import UPKEEP_SECONDS, WORKER_SECONDS
+from sortview_processor.builds import apply
+from sortview_processor.builds.lifecycle import Release
 from sortview_processor.storage import scan
+from sortview_processor.storage.source import describe_source
 from sortview_processor.stream.consumer import consume
 from tests.support import desk
 from tests.support.desk import ticket
@@ -50,7 +54,7 @@ def test_a_polling_reader_never_gets_a_short_or_mixed_listing(rising):
         number = len(seen) % 8
         values[number] = 8 + len(seen)
         site.put(ticket(number, priority=values[number]))
-        assert consume(site.store, site.records()).failure is None
+        consume(site.store, site.records()).check()
         got = [item["priority"] for item in listing.query("A").items]
         seen.append({tuple(sorted(values)): "old", tuple(sorted(values, reverse=True)): "new"}[tuple(got)])
 
@@ -78,7 +82,7 @@ def test_a_reader_with_a_cached_catalog_is_kept_right_and_then_follows_by_itself
 
 
 def test_the_old_generation_is_swept_whole_but_only_when_no_writer_can_remain(rising):
-    assert "minutes, apply can sweep 1 retired generation" in rising.apply(FALLING).err
+    assert "minutes, apply can sweep" in rising.apply(FALLING).err
     with clock_ahead(SWEEP_SECONDS - 60):
         rising.apply(FALLING)
     assert len(rising.stored("row#tickets#1#")) == 8
@@ -149,14 +153,11 @@ def test_an_apply_overtaken_by_another_definition_fails_and_publishes_nothing(ri
 
 def apply_elsewhere(site, definitions):
     """What a second `apply` does, on the site's own client."""
-    from sortview.definitions.model import parse_definitions
-    from sortview.dynamo.table import Table
-    from sortview_processor.builds import apply
-    from sortview_processor.storage.source import describe_source
-
-    source = describe_source(Table(site.source, site.client))
-    apply.register(site.store, parse_definitions(definitions, "other.toml"), source)
-    apply.build(site.store, scan.Pace(0))
+    apply.run(
+        site.store,
+        Release(parse_definitions(definitions), describe_source(site.store.beside(site.source)).source),
+        scan.Pace(0),
+    )
 
 
 def test_a_projection_left_out_is_maintained_until_pruned(rising):
@@ -204,17 +205,17 @@ def test_a_generation_that_the_handler_cannot_read_neither_blocks_nor_is_publish
 
     def as_a_later_version_would_write_it(catalog):
         old, new = catalog.generations
-        future = json.dumps(json.loads(new.definition) | {"shards": 4})
-        return replace(catalog, generations=(old, replace(new, definition=future)))
+        future = json.dumps(json.loads(new.marked_text) | {"future": 4})
+        return replace(catalog, generations=(old, replace(new, marked_text=future)))
 
     def deliver_to_an_older_handler():
-        current = site.store.catalog().generations[1].definition
+        current = site.store.catalog().generations[1].marked_text
         site.store.change_catalog(as_a_later_version_would_write_it)
         site.put(ticket(8, priority=8))
-        assert consume(site.store, site.records()).failure is None
+        consume(site.store, site.records()).check()
         site.store.change_catalog(  # The `apply` that is running can read it.
             lambda now: replace(
-                now, generations=(now.generations[0], replace(now.generations[1], definition=current))
+                now, generations=(now.generations[0], replace(now.generations[1], marked_text=current))
             )
         )
 

@@ -2,6 +2,7 @@ import os
 
 import pytest
 
+from sortview_processor.storage.creation import create
 from tests.support import desk
 
 
@@ -12,7 +13,8 @@ def bundle(site):
     def write(definitions):
         (site.folder / "projections/definitions.toml").write_text(definitions)
 
-    site.create_source().store.create()
+    site.create_source()
+    create(site.store)
     (site.folder / "projections").mkdir()
     write(desk.TICKETS)
     os.environ |= {

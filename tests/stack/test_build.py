@@ -41,7 +41,7 @@ def test_a_build_cut_into_slices_lists_everything_and_the_next_has_nothing_to_do
     site.put(*ITEMS)
     assert run_machine() > 10
     assert site.listing("tickets", "A") == desk.expected_tickets(ITEMS, "A")
-    assert step("register") == {"builds": [], "segments": []}
+    assert step("register") == {"segments": []}
     assert step("sweep") == {"done": True, "wait": 0}
 
 

@@ -16,12 +16,13 @@ from tests.support.site import lambda_context
 def machine():
     """Stands in for Step Functions, with an earlier execution still running."""
     running = {"executions": [{"name": "earlier", "executionArn": "arn:earlier"}]}
-    with mock.patch.object(deployment, "_call", return_value=running) as call:
-        yield call
+    client = mock.Mock(**{"list_executions.return_value": running})
+    with mock.patch.object(deployment, "_machines", return_value=client):
+        yield client
 
 
 def operations(machine):
-    return [call.args[0] for call in machine.call_args_list]
+    return [name for name, _, _ in machine.method_calls]
 
 
 @pytest.fixture
@@ -93,7 +94,7 @@ def test_the_answer_keeps_the_physical_id_that_the_request_has(ask, kind):
 
 
 def test_a_delete_succeeds_whatever_goes_wrong(ask, machine):
-    machine.side_effect = RuntimeError
+    machine.list_executions.side_effect = RuntimeError
     assert ask("Delete") == ("SUCCESS", "")
 
 

@@ -3,16 +3,18 @@
 import json
 import os
 import time
+from unittest import mock
 
 import pytest
 
 from sortview.dynamo import aws
-from sortview.errors import SortviewError
+from sortview.errors import SortviewError, StaleError
 from sortview_processor.stack.self_repair import handler
+from sortview_processor.storage import scan
 from tests.support import desk
 from tests.support.desk import ticket
 from tests.support.events import record
-from tests.support.interference import before_each_call, denying
+from tests.support.interference import before_each_call, denying, once_before
 from tests.support.site import lambda_context
 
 
@@ -39,9 +41,11 @@ def failures(site, bundle):
     return Failures(site.source)
 
 
-def scheduled(site, state="Enabled"):
+def scheduled(site, state="Enabled", result="OK"):
     def mapping(operation, request):
-        return {"State": state} if operation == "GetEventSourceMapping" else None
+        return (
+            {"State": state, "LastProcessingResult": result} if operation == "GetEventSourceMapping" else None
+        )
 
     with before_each_call(site, mapping):
         handler({"detail": {}}, lambda_context())
@@ -91,9 +95,33 @@ def test_one_that_cannot_be_read_holds_up_no_other(site, failures):
     assert (failures.left(), len(site.listing("tickets", "A"))) == (["a"], 1)
 
 
-def test_records_from_before_the_first_deploy_raise_no_alarm(failures, capsys):
-    handler(failures.add("a", [record(1, None, ticket(1), created=time.time() - 80_000)]), lambda_context())
-    assert metric(capsys, "FailedBatches") == [0]
+def test_records_that_the_scan_covers_are_dropped_with_no_read_and_no_alarm(site, failures, capsys):
+    old = record(1, None, ticket(1), stream=site.stream, created=time.time() - 80_000)
+    with denying(site, "BatchGetItem"):
+        handler(failures.add("a", [old]), lambda_context())
+    assert (metric(capsys, "FailedBatches"), failures.left()) == ([], [])
+
+
+def test_one_invocation_mends_at_a_time_and_takes_up_what_the_others_leave(site, failures):
+    site.put(ticket(1))
+    first = failures.add("b", site.records())
+
+    def another_arrives():
+        site.put(ticket(2))
+        handler(failures.add("a", site.records()), lambda_context())
+        assert failures.left() == ["a", "b"]
+
+    with once_before(site, "TransactWriteItems", another_arrives):
+        handler(first, lambda_context())
+    assert (failures.left(), len(site.listing("tickets", "A"))) == ([], 2)
+
+
+def test_the_source_is_read_at_the_stacks_rate(site, failures):
+    os.environ["SORTVIEW_RATE"] = "20"
+    site.put(*map(ticket, range(20)))
+    with mock.patch.object(scan, "time", mock.Mock(monotonic=lambda: 0)) as clock:
+        handler(failures.add("a", site.records()), lambda_context())
+    assert [call.args[0] for call in clock.sleep.call_args_list] == [0, 0.25, 0.5, 0.75]
 
 
 def test_a_mapping_or_stream_that_is_off_raises_the_alarm(site, failures, capsys):
@@ -102,3 +130,11 @@ def test_a_mapping_or_stream_that_is_off_raises_the_alarm(site, failures, capsys
     site.client.update_table(TableName=site.source, StreamSpecification={"StreamEnabled": False})
     scheduled(site)
     assert metric(capsys, "Detached") == [0, 1, 1]
+    with pytest.raises(StaleError):
+        site.listing("tickets", "A")
+
+
+def test_a_mapping_with_a_problem_raises_its_own_alarm(site, failures, capsys):
+    scheduled(site)
+    scheduled(site, result="PROBLEM: Function call failed")
+    assert metric(capsys, "MappingProblem") == [0, 1]

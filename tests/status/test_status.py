@@ -20,11 +20,14 @@ def tickets(site):
     return site
 
 
-def status(site, *, writes=(30,), invocations=(30,), ages=((30, 200),), failed=0, feeds=None, **mapping):
+def status(
+    site, *, writes=(30,), invocations=(30,), ages=((30, 200),), throttles=(), failed=0, feeds=None, **mapping
+):
     """The exit code and each check. Activity is given as seconds ago, and iterator ages in milliseconds."""
     series = {
         "writes": dict.fromkeys(writes, 1),
         "invocations": dict.fromkeys(invocations, 1),
+        "throttles": dict.fromkeys(throttles, 1),
         "ages": dict(ages),
     }
     healthy = {
@@ -62,6 +65,7 @@ def test_a_healthy_table_says_how_far_behind_it_is_and_when_records_expire(ticke
     assert code == 0
     assert states(checks) == {
         "projection": "ready",
+        "fit": "built",
         "stream": "current",
         "consumer": "enabled",
         "lag": "keeping up",
@@ -78,7 +82,9 @@ def test_idle_looks_different_from_dead(tickets):
     long_ago = {"invocations": [5 * HOUR], "ages": [(5 * HOUR, 200)]}
     code, checks = status(tickets, writes=[5 * HOUR], **long_ago)
     assert (code, checks["lag"]["state"]) == (0, "idle")
-    code, checks = status(tickets, writes=[5 * HOUR, 2 * HOUR], **long_ago)
+    code, checks = status(tickets, writes=[5 * HOUR, 2 * HOUR], **long_ago)  # A write that changed nothing.
+    assert (code, checks["lag"]["state"]) == (0, "idle")
+    code, checks = status(tickets, writes=[5 * HOUR, 2 * HOUR], throttles=[HOUR], **long_ago)
     assert (code, checks["lag"]["state"]) == (1, "stalled")
     assert "records expire in 4.0 h" in checks["lag"]["detail"]
 
@@ -135,6 +141,6 @@ def test_what_it_may_not_see_is_unknown_and_names_the_permission(tickets):
     with denying(tickets, "DescribeTable", "ListEventSourceMappings", "Query"):
         result = tickets.run("status")
     assert result.code == 0
-    assert [line.split()[0] for line in result.out.splitlines()[2:]] == ["ok"] + ["unknown"] * 5
+    assert [line.split()[0] for line in result.out.splitlines()[2:]] == ["ok"] * 2 + ["unknown"] * 5
     assert "needs lambda:ListEventSourceMappings" in result.out
     assert "5 checks could not be made" in result.err

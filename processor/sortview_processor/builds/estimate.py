@@ -1,19 +1,15 @@
-"""What a build will take, from a sample of the source: for `apply --dry-run`."""
+"""What a build will take, from a sample of the source."""
 
 from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
-from sortview.dynamo.table import Table
 from sortview.stored.catalog import Generation
 from sortview.stored.ledger import NO_ENTRY
-from sortview.values import read_item
-from sortview_processor.builds.lifecycle import Source
-from sortview_processor.engine.changes import from_scan
-from sortview_processor.engine.planner import plan
-
-DOLLARS_PER_WRITE_UNIT = 0.625 / 1e6  # On demand, us-east-1, Standard class, as of November 2026.
-DOLLARS_PER_READ_UNIT = 0.125 / 1e6
-SAMPLE_ITEMS = 1_000
+from sortview_processor.builds.prices import DOLLARS_PER_READ_UNIT, DOLLARS_PER_WRITE_UNIT
+from sortview_processor.engine.changes import from_scan, placed
+from sortview_processor.engine.planner import NO_READS, plan
+from sortview_processor.storage.scan import Sample
+from sortview_processor.storage.source import SourceTable
 
 
 class Estimate(NamedTuple):
@@ -25,24 +21,28 @@ class Estimate(NamedTuple):
 
 
 def estimate(
-    table: Table, source: Source, generations: Sequence[Generation], scanned: Mapping[int, int], rate: int
+    table: SourceTable,
+    sample: Sample,
+    generations: Sequence[Generation],
+    scanned: Mapping[int, int],
+    rate: int,
+    units_rate: int,
 ) -> Estimate:
-    """Plans the first page of a scan for real, and scales that up to the table.
+    """Plans the sample for real, and scales that up to the table.
 
     `scanned` says how far each resumed build has got. Each build scans the source once.
     """
-    page = table.call("scan", Limit=SAMPLE_ITEMS)
-    sample = [read_item(item) for item in page["Items"]]
-    more = "LastEvaluatedKey" in page
-    total = max(source.items, len(sample)) if more else len(sample)
+    sampled = len(sample.items)
+    total = sampled if sample.whole else max(table.items, sampled)
     left = {each.build: max(total - scanned.get(each.build, 0), 0) for each in generations}
     items = sum(left.values())
-    write_units, read_units = 0.0, source.size / 4096 * items / max(total, 1)
+    write_units, read_units = 0.0, table.size / 4096 * items / max(total, 1)
     for generation in generations:
-        scale = left[generation.build] / max(len(sample), 1)
-        plans = [plan(job, NO_ENTRY, {}, 0, "") for job in from_scan(generation, sample)]
-        write_units += scale * sum(2 * write.kilobytes for each in plans for write in each.writes)
-        read_units += scale * len(plans)  # A ledger read for each entity.
+        scale = left[generation.build] / max(sampled, 1)
+        jobs = from_scan(generation, (change for _, change in placed(generation, sample.items)))
+        writes = (write for job in jobs for write in plan(job, NO_ENTRY, NO_READS, {}, 0, "").writes)
+        write_units += scale * sum(2 * write.kilobytes for write in writes)
+        read_units += scale * len(jobs)  # A ledger read for each entity.
     dollars = write_units * DOLLARS_PER_WRITE_UNIT + read_units * DOLLARS_PER_READ_UNIT
-    seconds = items / rate if rate else None
-    return Estimate(items, round(write_units), dollars, seconds, more and source.items < len(sample))
+    seconds = max(items / rate, write_units / units_rate if units_rate else 0) if rate else None
+    return Estimate(items, round(write_units), dollars, seconds, not sample.whole and table.items < sampled)

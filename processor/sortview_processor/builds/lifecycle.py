@@ -1,24 +1,28 @@
 """How the catalog changes: building, then ready, then retired. Rule 12: never backwards, never reused."""
 
 from collections.abc import Collection, Mapping
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from typing import Literal, NamedTuple
 
-from sortview.definitions.model import MAX_PROJECTIONS, Definition
+from sortview.definitions.loading import MAX_PROJECTIONS
+from sortview.definitions.model import Definition
 from sortview.errors import CatalogError, DefinitionError
-from sortview.stored.catalog import UPKEEP_SECONDS, WORKER_SECONDS, Catalog, Generation
-from sortview.stored.rows import Projection
+from sortview.stored.catalog import UPKEEP_SECONDS, WORKER_SECONDS, Catalog, Generation, Source, marked
 
 ITEMS_PER_SEGMENT = 250_000
 MAX_SEGMENTS = 64
 
 
-class Source(NamedTuple):
-    name: str
-    key_names: tuple[str, ...]
-    stream: str
-    items: int  # Both figures are DynamoDB's estimates, up to six hours old.
-    size: int
+@dataclass(frozen=True)
+class Release:
+    """What one `apply` or deploy asks for."""
+
+    definitions: Mapping[str, Definition]
+    source: Source
+    items: int = 0  # DynamoDB's estimate of the source.
+    prune: bool = False
+    rebuild: bool = False
+    accept: Collection[str] = ()  # Names or tokens that the gate lets through.
 
 
 class Step(NamedTuple):
@@ -29,37 +33,28 @@ class Step(NamedTuple):
     reason: str
 
 
-def register(
-    catalog: Catalog,
-    definitions: Mapping[str, Definition],
-    source: Source,
-    now: float,
-    *,
-    prune: bool = False,
-    rebuild: bool = False,
-) -> tuple[Catalog, list[Step]]:
+def register(catalog: Catalog, release: Release, now: float) -> tuple[Catalog, list[Step]]:
     """The catalog with a building generation wherever one is needed, and the plan that says so."""
-    _check_source(catalog, source.name)
-    check_fit(definitions, source)
-    wanted = {name: definition.to_text() for name, definition in definitions.items()}
+    _check_source(catalog, release.source.table)
+    wanted = {name: definition.to_text() for name, definition in release.definitions.items()}
     steps = []
-    for name in dict.fromkeys([*definitions, *(each.name for each in catalog.active)]):
+    for name in dict.fromkeys([*wanted, *(each.name for each in catalog.active)]):
         ready, building = catalog.find(name, "ready"), catalog.find(name, "building")
         held = [each for each in (building, ready) if each]
-        if name not in wanted and prune:
+        if name not in wanted and release.prune:
             catalog = retire(catalog, [each.number for each in held], now, "removed by --prune")
             steps.append(Step(name, "remove", "it is not in the definitions"))
             continue
         # One that is left out but not pruned is still being read, so it must follow the stream too.
-        target = (wanted.get(name) or held[0].definition, source.stream)
-        if building and (building.definition, building.stream) == target:
+        text = wanted.get(name) or held[0].text
+        if building and (building.text, building.source) == (text, release.source):
             steps.append(Step(name, "resume", "its build has not finished"))
             continue
         if building:
             catalog = retire(catalog, [building.number], now, "superseded before it was ready")
         dropped = f"; unfinished generation {building.number} is dropped" if building else ""
-        if reason := _reason_to_build(ready, *target, rebuild and name in wanted):
-            catalog = _add(catalog, name, target[0], source, now)
+        if reason := _reason_to_build(ready, text, release.source, release.rebuild and name in wanted):
+            catalog = _add(catalog, name, text, release)
             steps.append(Step(name, "build", reason + dropped))
         else:
             absent = "it is not in the definitions; --prune removes it"
@@ -71,53 +66,55 @@ def register(
     return catalog, steps
 
 
-def check_fit(definitions: Mapping[str, Definition], source: Source) -> None:
-    for name, definition in definitions.items():
-        Projection(name, definition).check_identity(source.key_names)
-
-
 def _check_source(catalog: Catalog, source: str) -> None:
     for generation in catalog.generations:
         if not generation.source:
             raise CatalogError(
                 "this is a scratch table written by `replay --into`; give `apply` a table of its own"
             )
-        if generation.source != source:
+        if generation.source.table != source:
             raise CatalogError(
-                f"this table projects {generation.source}, not {source}; give each source its own"
+                f"this table projects {generation.source.table}, not {source}; give each source its own"
             )
 
 
-def _reason_to_build(ready: Generation | None, definition: str, stream: str, rebuild: bool) -> str:
+def _reason_to_build(ready: Generation | None, text: str, source: Source, rebuild: bool) -> str:
     if ready is None:
         return "it is new"
-    if ready.definition != definition:
+    if ready.text != text:
         return "its definition changed"
-    if ready.stream != stream:
+    if ready.source != source:
         return "the source has a new stream"
     return "--rebuild was given" if rebuild else ""
 
 
-def _add(catalog: Catalog, name: str, definition: str, source: Source, now: float) -> Catalog:
+def _add(catalog: Catalog, name: str, text: str, release: Release) -> Catalog:
     number = catalog.last_number + 1
-    segments = min(max(source.items // ITEMS_PER_SEGMENT, 4), MAX_SEGMENTS)
+    segments = min(max(release.items // ITEMS_PER_SEGMENT, 4), MAX_SEGMENTS)
     generation = Generation(
-        name, number, definition, source.name, source.key_names, source.stream,
-        registered=now + WORKER_SECONDS,  # The latest that this write can land; `stamp` corrects it.
-        build=catalog.revision + 1, segments=segments,
-    )  # fmt: skip
-    generation.projection.check_identity(source.key_names)  # One not in the file, on a table made anew.
+        name, number, marked(text), release.source, build=catalog.revision + 1, segments=segments
+    )
+    generation.projection.check_keys(release.source.key_names)
     return replace(catalog, last_number=number, generations=(*catalog.generations, generation))
 
 
-def stamp(catalog: Catalog, now: float) -> Catalog:
-    """Rule 9: settle the time of registration, by a clock read after the generation was seen stored.
+def date(catalog: Catalog, seen: Collection[int], now: float) -> Catalog:
+    """Rule 9: settle the time of registration, by a clock read after these generations were seen stored.
 
-    Until it is stored, handlers acknowledge records without it. An earlier time would let a late duplicate
+    Until one is stored, handlers acknowledge records without it. An earlier time would let a late duplicate
     of such a record apply, with none of its successors to follow.
     """
     generations = (
-        replace(each, registered=now) if each.state == "building" and each.registered > now else each
+        replace(each, registered=now) if each.number in seen and each.registered is None else each
+        for each in catalog.generations
+    )
+    return replace(catalog, generations=tuple(generations))
+
+
+def mark_stale(catalog: Catalog, seen: Collection[int], stream: str | None) -> Catalog:
+    """`stream` is the source's, read after these generations were seen stored."""
+    generations = (
+        replace(each, stale=each.followed.stream != stream) if each.number in seen else each
         for each in catalog.generations
     )
     return replace(catalog, generations=tuple(generations))
@@ -131,10 +128,10 @@ def register_scratch(catalog: Catalog, definitions: Mapping[str, Definition]) ->
         )
     for name, definition in definitions.items():
         ready = catalog.find(name, "ready")
-        if ready and ready.definition == definition.to_text():
+        if ready and ready.text == definition.to_text():
             continue
         catalog = retire(catalog, [ready.number] if ready else [], 0, "replaced")
-        generation = Generation(name, catalog.last_number + 1, definition.to_text(), state="ready")
+        generation = Generation(name, catalog.last_number + 1, marked(definition.to_text()), state="ready")
         catalog = replace(
             catalog, last_number=generation.number, generations=(*catalog.generations, generation)
         )
@@ -158,6 +155,13 @@ def retire(catalog: Catalog, numbers: Collection[int], now: float, note: str) ->
         else each
         for each in catalog.generations
     )
+    return replace(catalog, generations=tuple(generations))
+
+
+def retire_unreadable(catalog: Catalog, numbers: Collection[int], now: float) -> Catalog:
+    note = "the deployed handler cannot read its definition; deploy the sortview that wrote it"
+    retired = retire(catalog, numbers, now, note).generations
+    generations = (replace(each, unreadable=True) if each.number in numbers else each for each in retired)
     return replace(catalog, generations=tuple(generations))
 
 

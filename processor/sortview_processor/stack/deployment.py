@@ -1,26 +1,28 @@
 """The custom resource's work: refuse a release that cannot be built, and start the machine that builds it."""
 
-import time
 from collections.abc import Mapping
 from typing import Any
 
 from sortview.dynamo import aws
 from sortview.errors import AwsError, UnknownProjectionError, suggest
-from sortview_processor.builds import lifecycle
-from sortview_processor.handler import projection_store
-from sortview_processor.stack.release import pruned_names, read_release
+from sortview_processor import runtime
+from sortview_processor.builds import apply
+from sortview_processor.stack.release import read_release
 
 Event = Mapping[str, Any]
 
+_MACHINE = "the build's state machine"
+
 
 def deploy(event: Event) -> None:
-    """Nothing is written or stopped until the release is known to fit."""
-    store = projection_store()
-    release, catalog = read_release(store), store.catalog()
-    lifecycle.register(catalog, release.definitions, release.source, time.time(), prune=True)
+    """Nothing is registered or stopped until the release is known to fit."""
+    store = runtime.projection_store()
+    apply.mark_stale(store)
+    catalog = store.catalog()
+    apply.rehearse(store, catalog, read_release(store)).check()
     held = sorted({generation.name for generation in catalog.generations})
     before, now = (
-        pruned_names(event.get(properties, {}).get("Prune", ""))
+        runtime.names_in(event.get(properties, {}).get("Prune", ""))
         for properties in ("OldResourceProperties", "ResourceProperties")
     )
     if unknown := sorted(now.difference(before, held)):
@@ -30,7 +32,8 @@ def deploy(event: Event) -> None:
         )
     stop_builds(event)
     try:
-        _call("start_execution", stateMachineArn=_machine(event), name=event["RequestId"])
+        with aws.translated(_MACHINE):
+            _machines().start_execution(stateMachineArn=_machine(event), name=event["RequestId"])
     except AwsError as error:
         if error.code != "ExecutionAlreadyExists":  # The request was delivered twice.
             raise
@@ -38,18 +41,18 @@ def deploy(event: Event) -> None:
 
 def stop_builds(event: Event) -> None:
     """Two executions would double the rate. Progress is in the table, so the next takes up their work."""
-    for execution in _call("list_executions", stateMachineArn=_machine(event), statusFilter="RUNNING")[
-        "executions"
-    ]:
-        if execution["name"] != event["RequestId"]:
-            _call("stop_execution", executionArn=execution["executionArn"], cause="The stack changed.")
+    machines = _machines()
+    with aws.translated(_MACHINE):
+        running = machines.list_executions(stateMachineArn=_machine(event), statusFilter="RUNNING")
+        for execution in running["executions"]:
+            if execution["name"] != event["RequestId"]:
+                machines.stop_execution(executionArn=execution["executionArn"], cause="The stack changed.")
 
 
 def is_rolling_back(event: Event) -> bool:
     """A rollback arrives as an ordinary Update; only the stack's status tells them apart."""
-    found = aws.call(
-        aws.connect("cloudformation"), "describe_stacks", "the stack", StackName=event["StackId"]
-    )
+    with aws.translated("the stack"):
+        found = aws.connect("cloudformation").describe_stacks(StackName=event["StackId"])
     return "ROLLBACK" in found["Stacks"][0]["StackStatus"]
 
 
@@ -57,5 +60,5 @@ def _machine(event: Event) -> str:
     return str(event["ResourceProperties"]["StateMachine"])
 
 
-def _call(operation: str, **request: str) -> dict[str, Any]:
-    return aws.call(aws.connect("stepfunctions"), operation, "the build's state machine", **request)
+def _machines() -> Any:
+    return aws.connect("stepfunctions")

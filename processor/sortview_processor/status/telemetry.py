@@ -1,5 +1,6 @@
 """What `status` reads outside DynamoDB: Lambda's mappings, CloudWatch's figures and the failure bucket."""
 
+from collections.abc import Callable
 from datetime import UTC, datetime
 from typing import Any, NamedTuple
 
@@ -30,7 +31,7 @@ class Consumer(NamedTuple):
     reports_failures: bool
     filtered: bool
     destination: str
-    doubt: str  # Why it is not certain that the function feeds this table.
+    doubt: str | None  # Why it is not certain that the function feeds this table.
 
     @property
     def running(self) -> bool:
@@ -40,6 +41,7 @@ class Consumer(NamedTuple):
 class Activity(NamedTuple):
     writes: Series  # Write units that the source consumed.
     invocations: Series
+    throttles: Series  # Invocations that Lambda refused.
     ages: Series  # Seconds between a record's writing and its delivery, on the slowest shard.
 
 
@@ -48,11 +50,11 @@ def consumers(stream: str, table: str) -> list[Consumer]:
     client, found = aws.connect("lambda"), []
     request = {"EventSourceArn": stream}
     while True:
-        page = _ask(client, "list_event_source_mappings", "lambda:ListEventSourceMappings", **request)
+        page = _ask(client.list_event_source_mappings, "lambda:ListEventSourceMappings", **request)
         for mapping in page.get("EventSourceMappings", ()):
             try:
                 if _table_fed(client, mapping["FunctionArn"]) == table:
-                    found.append(_consumer(mapping, ""))
+                    found.append(_consumer(mapping, None))
             except Unseen as why:
                 found.append(_consumer(mapping, str(why)))
         if not page.get("NextMarker"):
@@ -60,15 +62,15 @@ def consumers(stream: str, table: str) -> list[Consumer]:
         request["Marker"] = page["NextMarker"]
 
 
-def _table_fed(client: aws.Client, function: str) -> str:
+def _table_fed(client: Any, function: str) -> str:
     action = "lambda:GetFunctionConfiguration"
-    environment = _ask(client, "get_function_configuration", action, FunctionName=function).get("Environment")
+    environment = _ask(client.get_function_configuration, action, FunctionName=function).get("Environment")
     if "Error" in (environment := environment or {}):
         raise Unseen("needs kms:Decrypt on the function's environment")
     return str(environment.get("Variables", {}).get("SORTVIEW_TABLE", ""))
 
 
-def _consumer(mapping: dict[str, Any], doubt: str) -> Consumer:
+def _consumer(mapping: dict[str, Any], doubt: str | None) -> Consumer:
     age = mapping.get("MaximumRecordAgeInSeconds", -1)
     return Consumer(
         function=mapping["FunctionArn"].rpartition(":function:")[2].partition(":")[0],
@@ -87,6 +89,7 @@ def activity(source: str, function: str, now: float) -> Activity:
     metrics = {
         "writes": ("AWS/DynamoDB", "ConsumedWriteCapacityUnits", "TableName", source, "Sum"),
         "invocations": ("AWS/Lambda", "Invocations", "FunctionName", function, "Sum"),
+        "throttles": ("AWS/Lambda", "Throttles", "FunctionName", function, "Sum"),
         "ages": ("AWS/Lambda", "IteratorAge", "FunctionName", function, "Maximum"),
     }
     queries = [
@@ -101,8 +104,7 @@ def activity(source: str, function: str, now: float) -> Activity:
         for label, (space, name, by, of, statistic) in metrics.items()
     ]
     reply = _ask(
-        aws.connect("cloudwatch"),
-        "get_metric_data",
+        aws.connect("cloudwatch").get_metric_data,
         "cloudwatch:GetMetricData",
         MetricDataQueries=queries,
         StartTime=datetime.fromtimestamp(now - STREAM_SECONDS, UTC),
@@ -115,7 +117,7 @@ def activity(source: str, function: str, now: float) -> Activity:
         for moment, value in zip(result.get("Timestamps", ()), result.get("Values", ()), strict=True):
             series[result["Id"]][moment.timestamp()] = value
     ages = {minute: milliseconds / 1000 for minute, milliseconds in series["ages"].items()}
-    return Activity(series["writes"], series["invocations"], ages)
+    return Activity(series["writes"], series["invocations"], series["throttles"], ages)
 
 
 def failed_batches(destination: str) -> tuple[str, int, bool]:
@@ -124,7 +126,7 @@ def failed_batches(destination: str) -> tuple[str, int, bool]:
         raise Unseen("the mapping has no on-failure destination, so a discarded batch leaves no trace")
     if not (bucket := destination.partition(":s3:::")[2]):
         raise Unseen(f"they go to {destination}; look there, and run `sortview verify --repair` if any did")
-    page = _ask(aws.connect("s3"), "list_objects_v2", "s3:ListBucket", Bucket=bucket, Prefix=FAILURE_PREFIX)
+    page = _ask(aws.connect("s3").list_objects_v2, "s3:ListBucket", Bucket=bucket, Prefix=FAILURE_PREFIX)
     return f"s3://{bucket}/{FAILURE_PREFIX}", len(page.get("Contents", ())), page.get("IsTruncated", False)
 
 
@@ -132,10 +134,11 @@ def unseen(error: AwsError, action: str) -> Unseen:
     return Unseen(f"needs {action}" if error.code in aws.DENIED else str(error))
 
 
-def _ask(client: aws.Client, operation: str, action: str, /, **request: object) -> dict[str, Any]:
+def _ask(call: Callable[..., dict[str, Any]], action: str, /, **request: object) -> dict[str, Any]:
     service = action.partition(":")[0]
     try:
-        return aws.call(client, operation, service, **request)
+        with aws.translated(service):
+            return call(**request)
     except AwsError as error:
         raise unseen(error, action) from error
     except ResponseParserError as error:

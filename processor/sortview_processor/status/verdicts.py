@@ -1,12 +1,12 @@
 """The verdicts of `status`, from what was seen. Nothing here calls AWS or reads the clock."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Literal, NamedTuple
 
 from sortview.stored.catalog import Generation
-from sortview_processor.builds.backfill import Progress
+from sortview_processor.builds import gate, misfits
+from sortview_processor.builds.backfill import Progress, fit_of
 from sortview_processor.status.telemetry import PERIOD_SECONDS, Activity, Consumer
-from sortview_processor.stream.consumer import UNREADABLE
 
 BEHIND_SECONDS = 60
 METRIC_DELAY_SECONDS = 300  # A minute's figures can take some minutes to reach CloudWatch.
@@ -38,9 +38,14 @@ def served(generations: Sequence[Generation]) -> Check:
     ready = next((each for each in generations if each.state == "ready"), None)
     facts = {"projection": newest.name, "generation": ready and ready.number}
     serving = f"generation {ready.number} is served" if ready else "queries raise an error"
-    if newest.note == UNREADABLE:
+    if newest.unreadable:
         detail = f"{serving}; generation {newest.number} was retired: {newest.note}"
         return Check("projection", "problem", "unreadable", detail, facts)
+    if ready and ready.stale:
+        detail = (
+            f"queries raise an error, as generation {ready.number} has lost its stream; deploy or apply again"
+        )
+        return Check("projection", "problem", "stale", detail, facts)
     if ready:
         return Check("projection", "ok", "ready", serving, facts)
     if newest.state == "building":
@@ -55,13 +60,35 @@ def building(generation: Generation, segments: Sequence[Progress], items: int) -
         f"{done} of {len(segments)} segments; if that stands still, `sortview apply` resumes it"
     )
     facts = {"projection": generation.name, "generation": generation.number, "scanned": scanned}
+    if done == len(segments) and (seen := fit_of(generation, segments)) and gate.is_held(seen):
+        detail = (
+            f"generation {generation.number} lists {seen.listed:,} items, "
+            f"and the one being served {seen.served:,}; "
+            f"correct the definition, or accept it with {gate.token(generation)}"
+        )
+        return Check("build", "problem", "held", detail, facts)
     return Check("build", "ok", "running", detail, facts)
 
 
+def fit(generation: Generation, segments: Sequence[Progress]) -> Iterator[Check]:
+    """As its build saw it. A misfit is no problem of the table's health: it may be meant."""
+    if seen := fit_of(generation, segments):
+        facts = {"projection": generation.name, "listed": seen.listed, "left_out": dict(seen.left_out)}
+        yield Check("fit", "ok", "built", misfits.summary(seen), facts)
+        for each in misfits.misfits(generation.projection, seen)[: misfits.SHOWN]:
+            facts = {
+                "projection": generation.name,
+                "kind": each.kind,
+                "field": each.field,
+                "count": each.items,
+            }
+            yield Check("misfit", "ok", "noted", str(each), facts)
+
+
 def stream(generations: Sequence[Generation], current: str) -> Check:
-    if not (left := {each.name for each in generations if each.stream != current}):
+    if not (left := {each.name for each in generations if each.followed.stream != current}):
         return Check("stream", "ok", "current", current, {"stream": current})
-    following = {each.name for each in generations if each.stream == current}
+    following = {each.name for each in generations if each.followed.stream == current}
     remedy = "its build on the new one is not ready" if left <= following else "deploy or apply again"
     detail = f"the source has a new stream, so {', '.join(sorted(left))} gets no changes; {remedy}"
     return Check("stream", "problem", "replaced", detail, {"stream": current})
@@ -91,11 +118,14 @@ def consuming(consumer: Consumer | None) -> Check:
     return Check("consumer", "ok", "enabled", detail, facts)
 
 
-def lag(activity: Activity, record_seconds: int, registered: float, now: float) -> Check:
-    """Idle and dead both lack invocations. Only a dead consumer has source writes after its last one."""
+def lag(activity: Activity, consumer: Consumer, registered: float, now: float) -> Check:
+    """Idle and dead both lack invocations, and a write that changes nothing is billed but makes no record.
+
+    So a consumer is stalled only if the source was written, and something is seen to keep it from running.
+    """
 
     def late(verdict: Verdict, state: str, seconds: float, detail: str) -> Check:
-        left = max(record_seconds - seconds, 0)
+        left = max(consumer.record_seconds - seconds, 0)
         fate = f"records expire in {duration(left)}" if left else "records have expired; verify --repair"
         facts = {"behind_seconds": round(seconds, 3), "expires_in_seconds": round(left)}
         return Check("lag", verdict, state, f"{detail}; {fate}", facts)
@@ -106,7 +136,10 @@ def lag(activity: Activity, record_seconds: int, registered: float, now: float) 
     waiting = [minute for minute in written if minute > max(invoked + PERIOD_SECONDS, registered)]
     if waiting and (waited := now - min(waiting)) > METRIC_DELAY_SECONDS:
         detail = f"the source was written {duration(waited)} ago, and the function has not run since"
-        return late("problem", "stalled", waited, detail)
+        throttled = any(count and minute > invoked for minute, count in activity.throttles.items())
+        if throttled or not consumer.running or consumer.last_result.startswith("PROBLEM"):
+            return late("problem", "stalled", waited, detail + ", as Lambda throttles it" * throttled)
+        return Check("lag", "ok", "idle", f"{detail}; its mapping is well, so those writes changed nothing")
     minute, age = max(activity.ages.items(), default=(0, 0))
     if now - minute <= METRIC_DELAY_SECONDS:
         if age > BEHIND_SECONDS:
