@@ -42,7 +42,7 @@ def stored(site, kind, ending):
 
 
 def remove(site, item):
-    site.store.call("delete_item", Key={"pk": item["pk"], "sk": item["sk"]})
+    site.store.delete_all([{"pk": item["pk"], "sk": item["sk"]}])
 
 
 def failure_file(site, records):
@@ -70,7 +70,7 @@ def test_every_kind_of_drift_is_named_and_then_mended_under_live_writes(site):
     site.move(moved_ticket(103), moved_ticket(103, "solved"))
     site.invoke([each for each in site.records() if each["eventName"] == "INSERT"])
     remove(site, stored(site, "row", "104"))
-    site.store.call("put_item", Item=stored(site, "row", "105") | {"pk": {"S": "row#moved#1#B"}})
+    site.store.put(stored(site, "row", "105") | {"pk": {"S": "row#moved#1#B"}})
 
     result = check(site, "--json")
     assert result.code == 1
@@ -122,7 +122,7 @@ def test_a_ghost_whose_item_still_exists_with_another_status_is_removed(tickets)
     items = [ticket(1, "solved"), ticket(2, "closed"), TICKETS[2]]
     tickets.put(items[0])
     tickets.drain()
-    tickets.store.call("put_item", Item=old)
+    tickets.store.put(old)
     tickets.put(items[1])
     result = check(tickets, "--json")
     assert found(result) == [("ghost", "T#1"), ("ghost", "T#2")]
@@ -141,7 +141,7 @@ def test_a_write_as_the_repair_commits_is_neither_removed_nor_undone(tickets, ca
     def write():
         site.put(ticket(1)) if inserted else site.delete(ticket(1))
         if delivered:
-            assert consume(site.store, site.records()).failure is None
+            consume(site.store, site.records()).check()
 
     with once_before(site, "TransactWriteItems", write):
         assert check(site, "--repair").code == 0
@@ -150,9 +150,7 @@ def test_a_write_as_the_repair_commits_is_neither_removed_nor_undone(tickets, ca
 
 
 def test_an_altered_row_is_rewritten(tickets):
-    tickets.store.call(
-        "put_item", Item=stored(tickets, "row", "T#1") | {"item": {"M": wire(ticket(1, "solved"))}}
-    )
+    tickets.store.put(stored(tickets, "row", "T#1") | {"item": {"M": wire(ticket(1, "solved"))}})
     assert found(check(tickets, "--json")) == [("wrong", "T#1")]
     assert_mended(tickets)
 
@@ -160,10 +158,10 @@ def test_an_altered_row_is_rewritten(tickets):
 def test_rows_whose_entry_was_deleted_are_never_removed_by_the_repair(tickets):
     remove(tickets, stored(tickets, "ledger", "T#1"))
 
-    def only_the_projection_is_scanned(*_):
-        return iter(())
+    def only_the_projection_gives_leads(*_):
+        return []
 
-    with mock.patch.object(verify, "_unlisted_items", only_the_projection_is_scanned):
+    with mock.patch.object(verify, "subjects_for", only_the_projection_gives_leads):
         assert_mended(tickets)
 
 
@@ -177,7 +175,7 @@ def test_rows_whose_entry_was_deleted_are_never_removed_by_the_repair(tickets):
     ids=["not JSON", "bare", "foreign key"],
 )
 def test_a_damaged_ledger_entry_is_named_and_mended(tickets, damage):
-    tickets.store.call("put_item", Item=damage(stored(tickets, "ledger", "T#1")))
+    tickets.store.put(damage(stored(tickets, "ledger", "T#1")))
     tickets.put(ticket(1, "solved"))
     assert found(check(tickets, "--json")) == [("wrong", "T#1")]
     by_key = check(tickets, "--repair", "--key", '{"PK": "T#1"}')
@@ -203,7 +201,7 @@ def test_planted_junk_is_removed_wherever_a_reader_could_meet_it(tickets):
         {"pk": "row#t#01#A", "sk": "x"},
     ]
     for item in visible + unread:
-        tickets.store.call("put_item", Item=wire(item))
+        tickets.store.put(wire(item))
     result = check(tickets)
     assert (result.code, len(result.out.splitlines())) == (1, len(visible))
     assert "\x1b" not in result.out

@@ -2,48 +2,88 @@
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from itertools import islice
+from typing import NamedTuple
 
-from sortview.dynamo.table import Table
 from sortview.errors import CatalogError, NotReadyError
-from sortview.stored.catalog import Generation, owner
-from sortview.stored.keys import ENTITY_BYTES, clip, key_id
-from sortview.values import Item
-from sortview_processor.drift.diagnosis import DAMAGED, is_key_of, is_recorded, sound_entry
-from sortview_processor.drift.inspection import Subject, confirm, examine, read_entries
+from sortview.stored.catalog import Generation
+from sortview.stored.keys import key_id
+from sortview.stored.ledger import EntryName, is_key_of
+from sortview.stored.rows import DAMAGED, REJECTED, Address
+from sortview.values import Item, read_item
+from sortview_processor.builds.fit import Fit
+from sortview_processor.drift.diagnosis import DAMAGED_ENTRY
+from sortview_processor.drift.inspection import Subject, confirm, examine
+from sortview_processor.drift.recount import miscounted
 from sortview_processor.drift.repair import refresh
-from sortview_processor.engine.changes import Job, from_keys, from_scan
+from sortview_processor.drift.sieve import Owned, Sieve, owned
+from sortview_processor.engine.changes import Job, from_keys
 from sortview_processor.storage.dynamo import DynamoStore
 from sortview_processor.storage.scan import PARALLEL_SEGMENTS, Pace, drain, scan_segment
 
 HELD_SUSPECTS = 5_000  # Bounds memory: at this many the scan waits while they are settled.
 
-Report = Callable[[list[Subject]], object]
+OnFaults = Callable[[list[Subject]], object]
 
-_Page = tuple[int, list[Subject]]
-"""How many items a page held, and the entities that looked wrong."""
+
+class _Scanned(NamedTuple):
+    is_source: bool
+    items: list[Item]
 
 
 def verify_all(
     store: DynamoStore,
     generations: Sequence[Generation],
-    report: Report,
+    on_faults: OnFaults,
     pace: Pace,
     settle: float,
     advance: Callable[[int], object] = lambda items: None,
-) -> None:
-    """Scan both tables, passing confirmed faults to `report` as they are found."""
-    passes = (_unlisted_items, _unfounded_rows)
-    tasks = (
-        scan(store, generations, segment, pace) for scan in passes for segment in range(PARALLEL_SEGMENTS)
+) -> list[Fit]:
+    """Scan both tables, passing on confirmed faults as they are found. Returns each generation's fit.
+
+    The first scan only sieves. If anything differs, a second gathers the leads to just those entities.
+    """
+    sieve = Sieve(generations)
+
+    def first(page: _Scanned) -> None:
+        (sieve.add_source if page.is_source else sieve.add_projection)(page.items)
+        advance(len(page.items))
+
+    _scan_both(store, generations, pace, first)
+    suspects, partitions = _Suspects(store, generations, on_faults, settle), set[tuple[int, str]]()
+
+    def second(page: _Scanned) -> None:
+        if page.is_source:
+            items = [read_item(item, generations[0].followed.key_names) for item in page.items]
+            leads = subjects_for(generations, items)
+        else:
+            ours = list(owned(sieve.generations, page.items))
+            leads = [_lead(each) for each in ours if each.kind != "tally"]
+            partitions.update(
+                (each.generation.number, each.name)
+                for each in ours
+                if each.kind != "ledger" and sieve.partitions.differs(each.generation, each.name)
+            )
+        suspects.add(lead for lead in leads if sieve.entities.differs(*lead.name))
+
+    if sieve.entities or sieve.partitions:
+        _scan_both(store, generations, pace, second)
+    suspects.settle()
+    counted = [
+        (sieve.generations[number], name)
+        for number, name in sorted(partitions)
+        if name not in (REJECTED, DAMAGED)
+    ]
+    suspects.report(
+        list(miscounted(store, [(each, name) for each, name in counted if each.definition.count], settle))
     )
-    _sift(store, generations, tasks, report, settle, advance)
+    return [sieve.examiners[each.number].fit() for each in generations]
 
 
 def verify_keys(
     store: DynamoStore,
     generations: Sequence[Generation],
     keys: Iterable[Item],
-    report: Report,
+    on_faults: OnFaults,
     pace: Pace,
     settle: float,
     advance: Callable[[int], object] = lambda items: None,
@@ -53,98 +93,78 @@ def verify_keys(
 
     One of those lacks rows by nature, so it cannot be judged; but it missed the same batches.
     """
-
-    def pages() -> Iterator[_Page]:
-        remaining = iter(keys)
-        while page := list(islice(remaining, pace.page_items)):
-            pace.admit(len(page))
-            examine(store, subjects := subjects_for(generations, page))
-            if damaged := next((each for each in subjects if DAMAGED in each.faults), None):
-                raise CatalogError(
-                    f"the ledger entry of {damaged.entity} in {damaged.generation.name!r} is damaged, so "
-                    "only a scan can find its rows; run `sortview verify --repair` with no keys or files"
-                )
-            refresh(store, unbuilt, page).check()
-            yield len(page), [each for each in subjects if each.faults]
-
-    _sift(store, generations, [pages()], report, settle, advance)
+    suspects, remaining = _Suspects(store, generations, on_faults, settle), iter(keys)
+    while page := list(islice(remaining, pace.page_items)):
+        pace.admit(len(page))
+        examine(store, subjects := subjects_for(generations, page))
+        if damaged := next((each for each in subjects if DAMAGED_ENTRY in each.faults), None):
+            raise CatalogError(
+                f"the ledger entry of {damaged.entity} in {damaged.generation.name!r} is damaged, so "
+                "only a scan can find its rows; run `sortview verify --repair` with no keys or files"
+            )
+        refresh(store, unbuilt, page).check()
+        advance(len(page))
+        suspects.add(each for each in subjects if each.faults)
+    suspects.settle()
 
 
-def _sift(
-    store: DynamoStore,
-    generations: Sequence[Generation],
-    tasks: Iterable[Iterator[_Page]],
-    report: Report,
-    settle: float,
-    advance: Callable[[int], object],
+def _scan_both(
+    store: DynamoStore, generations: Sequence[Generation], pace: Pace, receive: Callable[[_Scanned], None]
 ) -> None:
-    """Gather suspects, so that many share one wait, and report those whose faults last."""
-    held: dict[tuple[int, str], Subject] = {}
+    source = store.beside(generations[0].followed.table)
 
-    def flush() -> None:
-        confirmed = confirm(store, held.values(), settle)
-        # A retired generation drifts by design, and a repair would write behind its sweep.
-        catalog = store.catalog()
-        if gone := next((each for each in generations if each != catalog.find(each.name, "ready")), None):
-            raise NotReadyError(f"{gone.name!r} was rebuilt or removed during this run; verify again")
-        report(confirmed)
-        held.clear()
+    def scan(is_source: bool, segment: int) -> Iterator[_Scanned]:
+        for page in scan_segment(source if is_source else store, segment, PARALLEL_SEGMENTS, pace):
+            yield _Scanned(is_source, page.items)
 
-    def receive(page: _Page) -> None:
-        advance(page[0])
-        for suspect in page[1]:
-            known = held.setdefault((suspect.generation.number, suspect.entity), suspect)
-            known.keys |= suspect.keys
-            known.strays |= suspect.strays
-        if len(held) >= HELD_SUSPECTS:
-            flush()
-
+    tasks = (scan(is_source, segment) for is_source in (False, True) for segment in range(PARALLEL_SEGMENTS))
     drain(tasks, receive, store.workers)
-    flush()
 
 
-def _unlisted_items(
-    store: Table, generations: Sequence[Generation], segment: int, pace: Pace
-) -> Iterator[_Page]:
-    """Source to projection: items that the ledger does not hold live. The other pass checks those it does."""
-    source = Table(generations[0].source, store.client)
-    for items, _ in scan_segment(source, segment, PARALLEL_SEGMENTS, pace):
-        subjects = [_subject(job) for generation in generations for job in from_scan(generation, items)]
-        pairs = zip(subjects, read_entries(store, subjects), strict=True)
-        yield len(items), [each for each, entry in pairs if not entry or each.keys.keys() - entry.live.keys()]
+class _Suspects:
+    """Gathers suspects, so that many share one wait, and reports those whose faults last."""
+
+    def __init__(
+        self, store: DynamoStore, generations: Sequence[Generation], on_faults: OnFaults, settle: float
+    ) -> None:
+        self._store = store
+        self._generations = generations
+        self._on_faults = on_faults
+        self._settle = settle
+        self._held: dict[tuple[int, str], Subject] = {}
+
+    def add(self, leads: Iterable[Subject]) -> None:
+        for lead in leads:
+            known = self._held.setdefault((lead.generation.number, lead.entity), lead)
+            known.keys |= lead.keys
+            known.strays |= lead.strays
+        if len(self._held) >= HELD_SUSPECTS:
+            self.settle()
+
+    def settle(self) -> None:
+        self.report(confirm(self._store, self._held.values(), self._settle))
+        self._held.clear()
+
+    def report(self, subjects: list[Subject]) -> None:
+        # A retired generation drifts by design, and a repair would write behind its sweep.
+        served = {each.number for each in self._store.catalog().generations if each.state == "ready"}
+        if gone := next((each for each in self._generations if each.number not in served), None):
+            raise NotReadyError(f"{gone.name!r} was rebuilt or removed during this run; verify again")
+        self._on_faults(subjects)
 
 
-def _unfounded_rows(
-    store: Table, generations: Sequence[Generation], segment: int, pace: Pace
-) -> Iterator[_Page]:
-    """Projection to source: each entry against its source items and rows, and each row against its entry."""
-    by_number = {generation.number: generation for generation in generations}
-    for items, _ in scan_segment(store, segment, PARALLEL_SEGMENTS, pace):
-        subjects, entries, rows = [], [], []
-        for item in items:
-            _, number, rest = owner(item["pk"]["S"])
-            if not (generation := by_number.get(number)):
-                continue
-            key = {"pk": item["pk"], "sk": item["sk"]}  # One that is not spelled our way, nothing reads.
-            if key == generation.row_key(rest, item["sk"]["S"]):
-                rows.append(_owner_of_row(generation, rest, item))
-            elif key == generation.ledger_key(rest):
-                subjects.append(Subject(generation, rest))
-                entries.append(sound_entry(generation, rest, item))
-        examine(store, subjects, entries)
-        owners = zip(rows, read_entries(store, rows), strict=True)
-        strays = [row for row, entry in owners if not is_recorded(entry, *row.strays)]
-        yield len(items), [each for each in subjects if each.faults] + strays
-
-
-def _owner_of_row(generation: Generation, partition: str, row: Item) -> Subject:
-    """With the source key that the row carries: if only its entry was lost, a repair must keep the row."""
-    sk, item = row["sk"]["S"], row.get("item", {}).get("M", {})
-    # A planted row can end in anything, and its entity must still fit a key.
-    entity = clip(generation.projection.entity_of_row(sk), ENTITY_BYTES * 2)
-    key = {name: item[name] for name in generation.key_names if name in item}
-    keys = {key_id(key): key} if is_key_of(generation, entity, key) else {}
-    return Subject(generation, entity, keys, {(partition, sk)})
+def _lead(found: Owned) -> Subject:
+    """A row comes with the source key that it carries: if only its entry was lost, a repair must keep it."""
+    subject = Subject(found.generation, found.entity)
+    if found.kind == "row":
+        subject.strays.add(Address(found.name, found.item["sk"]["S"]))
+        item = found.item.get("item", {}).get("M", {})
+        if found.name in (REJECTED, DAMAGED):
+            item = item.get("key", {}).get("M", {})
+        key = read_item(item, found.generation.followed.key_names)
+        if is_key_of(EntryName(found.generation, subject.entity), key, key_id(key)):
+            subject.keys[key_id(key)] = key
+    return subject
 
 
 def subjects_for(generations: Iterable[Generation], keys: Sequence[Item]) -> list[Subject]:
