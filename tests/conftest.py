@@ -7,7 +7,6 @@ from hypothesis import HealthCheck, settings
 
 from sortview.dynamo import aws
 from sortview_processor.emulator import local_environment, ministack
-from tests.simulation.mutants import MUTANTS
 from tests.support.site import Site
 
 settings.register_profile(
@@ -17,11 +16,13 @@ settings.load_profile("seeded")
 
 
 def pytest_addoption(parser):
-    parser.addoption("--mutant", choices=MUTANTS, help="break one rule of the protocol first")
+    parser.addoption("--mutant", help="break one rule of the protocol first")
 
 
 def pytest_configure(config):
     if name := config.getoption("--mutant"):
+        from tests.simulation.mutants import MUTANTS
+
         broken = ExitStack()
         broken.enter_context(MUTANTS[name].applied())
         config.add_cleanup(broken.close)

@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pytest
 
-from sortview.definitions.model import parse_definitions
+from sortview.definitions.loading import parse_definitions
 from sortview_processor.emulator import ministack
 from tests.support.command import sortview
 from tests.support.site import Site
@@ -25,7 +25,9 @@ def blocks(page, language):
 def commands(page):
     lines = "".join(blocks(page, "sh")).replace("\\\n", " ").splitlines()
     found = [shlex.split(line, comments=True)[1:] for line in lines if line.startswith("sortview ")]
-    return [command for command in found if command[0] != "compare"]  # It has tests of its own.
+    return [
+        command for command in found if command[0] not in ("compare", "local", "package")
+    ]  # Tested apart.
 
 
 def pages_with(find):

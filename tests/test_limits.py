@@ -33,7 +33,7 @@ def one(**attributes):
 WIDE = '[wide]\npartition = ["a", "b", "c"]\nsort = "PK"'
 THOUSAND = list(range(1000))
 CASES = {
-    "a billion rows": (WIDE, lambda: one(a=THOUSAND, b=THOUSAND, c=THOUSAND), 0, "1,000,000,000 rows"),
+    "a billion rows": (WIDE, lambda: one(a=THOUSAND, b=THOUSAND, c=THOUSAND), 0, "the limit is 1,000"),
     "a 10 MB row": (desk.TICKETS, lambda: one(subject="x" * 10_000_000), 0, "the limit is 409,600"),
     "a 40 MB record": (desk.TICKETS, lambda: one(subject="x" * 40_000_000), 2, "over 16,000,000 characters"),
     "deep nesting": (

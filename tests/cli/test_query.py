@@ -28,8 +28,8 @@ def test_a_field_whose_type_varies_sorts_numbers_then_text_then_booleans(query):
     assert query(1, "--count").out == "6\n"
 
 
-def test_a_value_that_reads_as_a_number_is_one_unless_quoted(query):
-    assert codes(query(1, "--json", "--match", "code=007")) == [7]
+def test_a_value_that_reads_as_a_number_matches_it_and_its_text_unless_quoted(query):
+    assert codes(query(1, "--json", "--match", "code=007")) == [7, "007"]
     assert codes(query(1, "--json", "--match", 'code="007"')) == ["007"]
     assert codes(query(1, "--json", "--from", 8, "--to", 2800, "--reverse")) == [2800, 900]
     assert codes(query(1, "--json", "--match", "code=true", "--from", 1_800_000_005)) == [True]

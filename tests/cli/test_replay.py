@@ -1,4 +1,5 @@
 import os
+import re
 import subprocess
 from pathlib import Path
 
@@ -61,7 +62,7 @@ def test_a_rejected_item_is_named_and_the_rest_are_listed(replay):
         desk.TICKETS, [record(1, None, ticket(1, team={"a": 1})), record(1, None, ticket(2))], "--json"
     )
     assert [item["PK"] for item in result.items] == ["T#2"]
-    assert "rejected PK=T#1: partition field team holds a map" in result.err
+    assert re.search("rejected: partition field team holds a map.*such as PK=T#1", result.err)
 
 
 def test_a_broken_file_prints_no_listing(replay):

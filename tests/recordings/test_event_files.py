@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 
 from sortview.errors import RecordError
 from sortview_processor.recordings import json_stream
-from sortview_processor.recordings.event_files import read_files, read_stream
+from sortview_processor.recordings.event_files import read_files, read_stream, records_in
 from sortview_processor.recordings.json_stream import JsonStream
 from tests.support.desk import ticket
 from tests.support.events import json_lines, record
@@ -28,7 +28,7 @@ DATED = [
 
 
 def read(text):
-    return list(read_stream(JsonStream(io.StringIO(text)), "events.json"))
+    return list(read_stream(JsonStream(io.StringIO(text)), "events.json", records_in))
 
 
 def essence(records):
@@ -46,6 +46,11 @@ SHAPES = {
     "records not first": json.dumps({"NextShardIterator": "x", "Records": RECORDS}),
     "failure document": json.dumps(NOTICE | {"payload": EVENT}),
     "failure document with an object": json.dumps(NOTICE | {"payload": {"Records": RECORDS}}),
+    "piped to SQS": json.dumps({"Records": [{"body": json.dumps(each)} for each in RECORDS]}),
+    "piped to SNS": json.dumps({"Records": [{"Sns": {"Message": json.dumps(each)}} for each in RECORDS]}),
+    "piped to a bus": json_lines(
+        {"detail-type": "Event from aws:dynamodb", "detail": each} for each in RECORDS
+    ),
     "mixed, joined with their marks": json.dumps(RECORDS[:1])
     + "\ufeff"
     + json.dumps({"Records": RECORDS[1:]}),
@@ -67,12 +72,12 @@ def test_every_shape_gives_the_same_records(shape, chunk, monkeypatch):
 def test_a_file_reads_the_same_however_it_was_saved(tmp_path, name, encoding):
     data = EVENT.replace("\n", "\r\n").encode(encoding)
     (tmp_path / name).write_bytes(gzip.compress(data) if name.endswith(".gz") else data)
-    assert essence(read_files([str(tmp_path / name)])) == essence(read(EVENT))
+    assert essence(read_files([str(tmp_path / name)], records_in)) == essence(read(EVENT))
 
 
 def test_a_huge_event_is_read_as_a_stream():
     file = io.StringIO(json.dumps({"Records": RECORDS * 2000}))
-    next(read_stream(JsonStream(file), "events.json"))
+    next(read_stream(JsonStream(file), "events.json", records_in))
     assert file.tell() < len(file.getvalue()) / 10
 
 
@@ -101,7 +106,14 @@ def changed(**body):
         ('{"Item": {"PK": {"S": "1"}}}', "table export"),
         ('{"Records": [{"kinesis": {"data": "e30="}}]}', "turn on DynamoDB Streams"),
         (json.dumps(NOTICE), "run `sortview verify --repair`"),
-        (changed(NewImage=None), "StreamViewType to NEW_AND_OLD_IMAGES"),
+        (json.dumps(RECORDS[0] | {"recordFormat": "application/json"}), "turn on DynamoDB Streams"),
+        ("2027-01-01T09:00:00.000Z\t8f2c-11\tINFO\t" + changed(), "this is a log line"),
+        ("[INFO]\t2027-01-01T09:00:00.000Z\t8f2c-11\t" + changed(), "this is a log line"),
+        ("{\n  Records: [ [Object] ]\n}", "printed by a language's own rules"),
+        (repr({"Records": RECORDS}), "printed by a language's own rules"),
+        ("{Records=[{eventID=1}]}", "printed by a language's own rules"),
+        ('{"Records"=>[]}', "printed by a language's own rules"),
+        ("map[Records:[]]", "printed by a language's own rules"),
         (changed(NewImage={"status": "open"}), "attribute 'status': expected a typed value"),
         (changed(SequenceNumber="abc"), "SequenceNumber must be"),
         (changed(Keys={"PK": {"BOOL": True}}), "must be an S, N or B"),
@@ -125,7 +137,7 @@ def test_an_event_cut_short_anywhere_is_never_taken_for_whole():
 def test_an_endless_value_is_refused_without_reading_it_all():
     file = io.StringIO('"' + "x" * (3 * json_stream.MAX_VALUE_CHARACTERS))
     with pytest.raises(RecordError, match="is a quote left open"):
-        next(read_stream(JsonStream(file), "events.json"))
+        next(read_stream(JsonStream(file), "events.json", records_in))
     assert file.read(1)
 
 

@@ -6,7 +6,7 @@ from itertools import count
 
 import pytest
 
-from sortview.definitions.model import parse_definitions
+from sortview.definitions.loading import parse_definitions
 from sortview.values import plain
 from sortview_processor.engine.records import read_record
 from sortview_processor.recordings.replay import Replay
@@ -60,8 +60,8 @@ def replayed(toml, records, batch_size=100, **options):
     run = Replay(parse_definitions(toml), **options)
     for _ in run.run(records, batch_size):
         pass
-    listings, _ = run.listings(run.generations[0])
-    return {values[0]: [plain({"M": item}) for item in items] for values, items in listings}, run
+    listings = run.listings(run.generations[0])
+    return {values[0]: [plain({"M": item}) for item in items] for values, items, _ in listings}, run
 
 
 @pytest.mark.parametrize("world", WORLDS)

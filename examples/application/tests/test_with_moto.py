@@ -6,6 +6,7 @@ import app
 import boto3
 import pytest
 from moto import mock_aws
+
 from sortview_processor.testing import attach
 
 

@@ -2,6 +2,7 @@
 
 import app
 import pytest
+
 from sortview.testing import Fake
 
 

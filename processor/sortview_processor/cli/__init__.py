@@ -7,7 +7,18 @@ from typing import Annotated
 import typer
 
 from sortview.errors import SortviewError
-from sortview_processor.cli import apply, compare, local, package, query, replay, status, stream, verify
+from sortview_processor.cli import (
+    apply,
+    compare,
+    local,
+    package,
+    preview,
+    query,
+    replay,
+    status,
+    stream,
+    verify,
+)
 from sortview_processor.cli.terminal import note
 
 app = typer.Typer(
@@ -20,6 +31,7 @@ app = typer.Typer(
     context_settings={"help_option_names": ["-h", "--help"]},
 )
 for command in (
+    preview.preview,
     replay.replay,
     stream.record,
     apply.apply,
@@ -70,8 +82,12 @@ def _run() -> None:
     except SortviewError as error:
         note(f"error: {error}")
         sys.exit(2)
+    except MemoryError:
+        pass  # Leaving this block frees what the traceback holds, which the message needs.
     except SystemExit as stop:
         if isinstance(stop.__context__, BrokenPipeError):  # Typer would exit 1, which means "drift found".
             raise stop.__context__ from None
         sys.stdout.flush()
         raise
+    note("error: out of memory; give it fewer items at a time, include less, or allow it more")
+    sys.exit(2)

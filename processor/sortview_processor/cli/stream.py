@@ -27,7 +27,7 @@ def record(
     from sortview_processor.storage.source import describe_source
     from sortview_processor.stream.poller import StreamReader
 
-    reader = StreamReader(aws.connect("dynamodbstreams"), describe_source(Table(source)).stream)
+    reader = StreamReader(aws.connect("dynamodbstreams"), describe_source(Table(source)).source.stream)
     written = 0
     for batch in reader.batches(follow=keep_going):
         for raw in batch:
@@ -52,7 +52,7 @@ def follow(
       sortview follow --table Projections --once
     """
     from sortview.dynamo import aws
-    from sortview.dynamo.table import Table
+    from sortview_processor.builds.apply import mark_stale
     from sortview_processor.storage.dynamo import DynamoStore
     from sortview_processor.storage.source import describe_source
     from sortview_processor.stream.consumer import consume
@@ -60,16 +60,16 @@ def follow(
 
     store = DynamoStore(table)
     generations = store.catalog().managed()
-    source = describe_source(Table(generations[0].source, store.client))
-    if all(generation.stream != source.stream for generation in generations):
-        raise CatalogError(f"table {source.name} has a new stream; run `sortview apply` to rebuild on it")
+    mark_stale(store)
+    source = describe_source(store.beside(generations[0].followed.table)).source
+    if all(generation.source != source for generation in generations):
+        raise CatalogError(f"table {source.table} has a new stream; run `sortview apply` to rebuild on it")
     records = 0
     for batch in StreamReader(aws.connect("dynamodbstreams"), source.stream).batches(follow=not once):
-        report = consume(store, list(batch))
-        if report.failure:
-            raise report.failure[1]
+        result = consume(store, list(batch)).check()
         records += len(batch)
-        effects = Counter(plan.effect for plan in report.outcome.committed)
+        effects = Counter[str](plan.effect for plan in result.outcome.committed)
+        effects += Counter({"skipped as damaged; run `sortview verify --repair`": len(result.skipped)})
         summary = ", ".join(f"{count:,} {effect}" for effect, count in effects.items())
         note(f"{counted(len(batch), 'record')}: {summary or 'nothing projected changed'}")
     note(f"Caught up after {counted(records, 'record')}.")

@@ -6,16 +6,16 @@ import unicodedata
 from collections.abc import Callable, Collection, Iterator, Sequence
 from contextlib import contextmanager
 
-_UNSAFE = {"Cc", "Cs", "Zl", "Zp"}
-_REORDERING = set("\u202a\u202b\u202c\u202d\u202e\u2066\u2067\u2068\u2069")
+_UNSAFE = {"Cc", "Cf", "Cs", "Zl", "Zp"}
+_JOINERS = "\u200c\u200d"  # Emoji and several scripts are spelled with these.
 
 
 def safe(text: str) -> str:
-    """Control characters spelled out, so that no text can move the cursor or start a line."""
+    """Control and invisible characters spelled out, so that no text can move the cursor, hide or reorder."""
     if text.isprintable():
         return text
     return "".join(
-        ascii(each)[1:-1] if unicodedata.category(each) in _UNSAFE or each in _REORDERING else each
+        ascii(each)[1:-1] if unicodedata.category(each) in _UNSAFE and each not in _JOINERS else each
         for each in text
     )
 
@@ -34,13 +34,17 @@ def heading(text: str) -> None:
 
 
 def say_json(data: object) -> None:
-    from sortview.values import to_json
+    from sortview.values import visible_json
 
-    sys.stdout.write(to_json(data).decode() + "\n")
+    sys.stdout.write(visible_json(data) + "\n")
 
 
 def counted(number: int, noun: str) -> str:
     return f"{number:,} {noun}{'' if number == 1 else 's'}"
+
+
+def price(dollars: float) -> str:
+    return f"${dollars:,.2f}" if dollars >= 0.01 else "under $0.01"
 
 
 def _styled(text: str, code: str) -> str:

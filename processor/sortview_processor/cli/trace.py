@@ -1,10 +1,12 @@
 """`replay --trace`: what each batch did to each entity."""
 
 from collections.abc import Callable, Sequence
+from itertools import islice
 
 from sortview.definitions.fields import lookup
-from sortview.stored.rows import DELETED, Placement
-from sortview_processor.cli.listings import cell, spell_key
+from sortview.stored.rows import DELETED, Listed, Placement
+from sortview.values import spell_key
+from sortview_processor.cli.listings import cell
 from sortview_processor.cli.terminal import counted
 from sortview_processor.engine.planner import Plan
 from sortview_processor.recordings.replay import Replay
@@ -36,26 +38,28 @@ class Trace:
         after = plan.placement
         if plan.effect == "stale":
             return f"{counted(plan.stale, 'record')} already passed"
-        if not after.partitions or after.rejected:
+        if not isinstance(after, Listed):
             return after.reason
         if plan.effect in ("unchanged", "updated"):
             return ""
         new = self._position(plan, after)
-        if plan.effect == "inserted" or not before.partitions:
+        if plan.effect == "inserted" or not isinstance(before, Listed):
             return "at " + ", ".join(f"{field}={text}" for field, text in new.items())
         old = self._position(plan, before)
         return ", ".join(
             f"{field}: {old[field]} → {text}" for field, text in new.items() if old[field] != text
         )
 
-    def _position(self, plan: Plan, placement: Placement) -> dict[str, str]:
+    def _position(self, plan: Plan, placement: Listed) -> dict[str, str]:
         generation = plan.job.generation
-        names = [
-            "/".join(self._replay.partition_values(generation, each)) for each in placement.partitions[:4]
-        ]
-        more = len(placement.partitions) - len(names)
-        position = {field: cell(lookup(placement.item, field)) for field in generation.projection.encoders}
-        if not generation.projection.definition.partition:
+        partitions = list({seat.partition: None for seat in placement.rows})
+        names = ["/".join(self._replay.partition_values(generation, each)) for each in partitions[:4]]
+        more, items = len(partitions) - len(names), [row.item for row in placement.rows.values()]
+        position = {
+            field.by: " | ".join(islice({cell(lookup(item, field.by)): None for item in items}, 4))
+            for field in generation.definition.sort
+        }
+        if not generation.definition.partition:
             return position
         return {"partition": " + ".join(names) + (f" + {more} more" if more else "")} | position
 

@@ -43,8 +43,9 @@ def verify(
     Example:
       sortview verify --table Projections --key '{"PK": "TICKET#8842"}'
     """
-    from sortview.dynamo.table import Table
-    from sortview_processor.cli.findings import Findings, explain
+    from sortview_processor.cli.explanation import explain
+    from sortview_processor.cli.findings import FaultLog
+    from sortview_processor.cli.listings import print_fit
     from sortview_processor.drift import verify
     from sortview_processor.drift.inspection import Subject
     from sortview_processor.drift.repair import repair as mend
@@ -53,8 +54,9 @@ def verify(
 
     store = DynamoStore(table)
     active = store.catalog().managed()
+    source = active[0].followed.table
     ready, unbuilt = _choose(active, refreshing=bool(repair and (key or files)))
-    findings, pace, read = Findings(as_json, repair), Pace(rate), 0
+    findings, pace, read = FaultLog(as_json, repair), Pace(rate), 0
 
     def report(subjects: list[Subject]) -> None:
         if repair:
@@ -62,7 +64,7 @@ def verify(
         for subject in subjects:
             findings.add(subject)
 
-    given = [_read_key(Table(active[0].source, store.client), active[0], text) for text in key or ()]
+    given = [_read_key(store.beside(source), active[0], text) for text in key or ()]
     for each in given if ready else ():
         explain(store, ready, each, as_json)
     with terminal.progress("Verifying", None) as bar:
@@ -73,12 +75,14 @@ def verify(
             bar(items)
 
         if key or files:
-            keys = chain(given, _keys_in(files or [], active[0].source))
+            keys = chain(given, _keys_in(files or [], source))
             verify.verify_keys(store, ready, keys, report, pace, settle, advance, unbuilt)
-            extent = terminal.counted(read, "key")
+            extent, fits = terminal.counted(read, "key"), []
         else:
-            verify.verify_all(store, ready, report, pace, settle, advance)
+            fits = verify.verify_all(store, ready, report, pace, settle, advance)
             extent = f"{terminal.counted(read, 'item')} of both tables"
+    for generation, fit in zip(ready, fits, strict=False):
+        print_fit(generation, fit)
     terminal.note(f"Read {extent}. {findings.summary()}")
     if findings.unmended:
         raise typer.Exit(1)
@@ -100,11 +104,11 @@ def _choose(active: "list[Generation]", refreshing: bool) -> "tuple[list[Generat
 
 def _keys_in(files: list[str], source: str) -> "Iterator[Item]":
     """Another table's failure file would find nothing wrong here, and pass for mended."""
-    from sortview_processor.recordings.event_files import read_files
+    from sortview_processor.recordings.event_files import read_files, records_in
 
     others = {source}
-    for record in read_files(files):
-        if (name := record.stream.partition(":table/")[2].partition("/")[0] or source) not in others:
+    for record in read_files(files, records_in):
+        if (name := (record.stream or "").partition(":table/")[2].partition("/")[0] or source) not in others:
             others.add(name)
             terminal.note(f"note: these are records of table {name}, but their keys are checked in {source}")
         yield record.key
@@ -114,16 +118,17 @@ def _read_key(source: "Table", generation: "Generation", text: str) -> "Item":
     """A key as plain JSON or as DynamoDB JSON. The table's schema says which text is a number or binary."""
     from sortview.values import read_item
     from sortview_processor.recordings.json_stream import DECODER
+    from sortview_processor.storage.creation import description
 
-    schema = source.call("describe_table")["Table"]["AttributeDefinitions"]
+    schema = description(source)["AttributeDefinitions"]
     kinds = {each["AttributeName"]: each["AttributeType"] for each in schema}
     try:
         given = DECODER.decode(text)
-        values = {name: given[name] for name in generation.key_names}
+        values = {name: given[name] for name in generation.followed.key_names}
         key = read_item({name: v if isinstance(v, dict) else {kinds[name]: v} for name, v in values.items()})
         if all(value.get(kinds[name]) for name, value in key.items()):
             return key
     except (KeyError, TypeError, ValueError, RecursionError):
         pass
-    example = json.dumps({name: 7 if kinds[name] == "N" else "..." for name in generation.key_names})
+    example = json.dumps({name: 7 if kinds[name] == "N" else "..." for name in generation.followed.key_names})
     raise QueryError(f"--key {text} is not a key of table {source.name}; give JSON such as '{example}'")

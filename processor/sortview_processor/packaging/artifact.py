@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import sortview
 import sortview_processor
-from sortview.definitions.model import load_definitions
+from sortview.definitions.loading import load_definitions
 from sortview_processor.packaging.bytecode import compiled, interpreter
 from sortview_processor.packaging.dependencies import dependencies
 from sortview_processor.packaging.targets import Target

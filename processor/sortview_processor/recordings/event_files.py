@@ -8,7 +8,7 @@ import sys
 import zlib
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import ExitStack
-from typing import Any
+from typing import Any, TypeVar
 
 from sortview.errors import RecordError
 from sortview_processor.engine.records import Record, read_record
@@ -17,14 +17,24 @@ from sortview_processor.recordings.json_stream import JsonStream
 FAILURE_PREFIX = "aws/lambda/"
 """Where Lambda puts failure documents in its bucket."""
 
-_OPENS_CONTAINER = re.compile(r'\[|\{\s*"Records"\s*:\s*\[')
+_OPENS_CONTAINER = re.compile(r'\[|\{\s*"(Records|Items)"\s*:\s*\[')
 _PROGRESS_EVERY = 2_000
+_ENVELOPES = (("body",), ("Sns", "Message"), ("Message",), ("detail",))
+"""Where SQS, SNS and EventBridge carry a record that a pipe has passed on."""
+
+T = TypeVar("T")
+Parse = Callable[[object], Iterable[T]]
+"""Gives what one top-level value, or one element of a container, holds."""
+
+
+def records_in(document: object) -> Iterator[Record]:
+    return map(read_record, unwrap(document))
 
 
 def read_files(
-    paths: Iterable[str], advance: Callable[[int], object] = lambda size: None
-) -> Iterator[Record]:
-    """The records of each file in turn; `-` is standard input. `advance` is told of the bytes read."""
+    paths: Iterable[str], parse: Parse[T], advance: Callable[[int], object] = lambda size: None
+) -> Iterator[T]:
+    """What each file holds, in turn; `-` is standard input. `advance` is told of the bytes read."""
     for path in paths:
         name = "standard input" if path == "-" else path
         try:
@@ -34,7 +44,7 @@ def read_files(
                 text = io.TextIOWrapper(data, json.detect_encoding(data.peek(4)[:4]))
                 stack.callback(text.detach)
                 done = 0
-                for count, record in enumerate(read_stream(JsonStream(text), name), 1):
+                for count, record in enumerate(read_stream(JsonStream(text), name, parse), 1):
                     yield record
                     if count % _PROGRESS_EVERY == 0 and raw.seekable():
                         advance(raw.tell() - done)
@@ -48,17 +58,18 @@ def read_files(
                 f"{name}: not a whole gzip file ({error}); fetch it again, or rename it"
             ) from error
         except OSError as error:
-            raise RecordError(f"{name}: {error.strerror}; give the path of an event file") from error
+            raise RecordError(f"{name}: {error.strerror}; check the path") from error
 
 
-def read_stream(stream: JsonStream, name: str) -> Iterator[Record]:
+def read_stream(stream: JsonStream, name: str, parse: Parse[T]) -> Iterator[T]:
     count = 0
     try:
         for document in _documents(stream):
-            for raw in unwrap(document):
-                record = read_record(raw)
+            for each in parse(document):
                 count += 1
-                yield record
+                yield each
+    except RecursionError:
+        raise RecordError(f"{name}, line {stream.line}: nested too deeply; correct it") from None
     except RecordError as error:
         raise RecordError(f"{name}, line {stream.line}, record {count + 1}: {error}") from None
 
@@ -66,6 +77,7 @@ def read_stream(stream: JsonStream, name: str) -> Iterator[Record]:
 def _documents(stream: JsonStream) -> Iterator[object]:
     """Top-level values. The two containers that can be huge are opened, and their elements given singly."""
     while stream.peek():
+        stream.check_is_json()
         if not (opened := stream.take(_OPENS_CONTAINER)):
             yield stream.value()
             continue
@@ -80,7 +92,7 @@ def _documents(stream: JsonStream) -> Iterator[object]:
 
 
 def unwrap(document: object) -> list[object]:
-    """The raw records in an event or a failure document. Anything else is taken for a record."""
+    """The raw records in an event, a failure document or a message. Anything else is taken for one."""
     if not isinstance(document, dict) or "dynamodb" in document:
         return [document]
     if "DDBStreamBatchInfo" in document or "payload" in document:
@@ -89,8 +101,20 @@ def unwrap(document: object) -> list[object]:
                 "this failure notice only points into the stream and holds no records; "
                 "run `sortview verify --repair` with no file to mend whatever the batch left wrong"
             )
-        if not isinstance(payload, str):
-            return unwrap(payload)
-        return [raw for inner in _documents(JsonStream(io.StringIO(payload))) for raw in unwrap(inner)]
-    records = document.get("Records")
-    return records if isinstance(records, list) else [document]
+        return _unwrap_inner(payload)
+    if isinstance(records := document.get("Records"), list):
+        return [raw for each in records for raw in unwrap(each)]
+    for path in _ENVELOPES:
+        inner: object = document
+        for name in path:
+            inner = inner.get(name) if isinstance(inner, dict) else None
+        if isinstance(inner, dict) or (isinstance(inner, str) and inner.lstrip().startswith(("{", "["))):
+            return _unwrap_inner(inner)
+    return [document]
+
+
+def _unwrap_inner(inner: object) -> list[object]:
+    """What another document holds, as an object or as text."""
+    if not isinstance(inner, str):
+        return unwrap(inner)
+    return [raw for document in _documents(JsonStream(io.StringIO(inner))) for raw in unwrap(document)]

@@ -17,6 +17,16 @@ _NOT_SPACE = re.compile("[^ \t\r\n\ufeff]")  # Joining files leaves their byte-o
 _TRAILING_COMMA = re.compile(r",\s*[}\]]")
 DECODER = json.JSONDecoder(parse_float=Decimal)
 _HABITS = {"/#": "comments", "`": "code fences", "'“”": 'other quotes than "'}
+_AS_JSON = "log it with json.dumps(event) or JSON.stringify(event), or use `sortview record`"
+_NOT_JSON = {
+    re.compile(r"(\[[A-Z]+]|[A-Z]+|\d{4}-\d\d-\d\d[T ]\d\d:\d\d\S*)[\t ][^\n]*[{\[]"): (
+        "this is a log line, with a time or request id before the event; cut each line up to its first {, "
+        "as with sed 's/^[^{]*//'"
+    ),
+    re.compile(r"""(\[\s*)?(\{\s*('\w+':|\w+ ?[:=]|:\w+ ?=>|"\w+" ?=>)|map\[|&?\{[\[{]|[\w.]+[({]\w+=)"""): (
+        f"this event was printed by a language's own rules, not as JSON; {_AS_JSON}"
+    ),
+}
 
 
 def _broken(problem: str, found: str) -> RecordError:
@@ -47,6 +57,16 @@ class JsonStream:
                 return ""
         self._at = self._start = found.start()
         return found[0]
+
+    def check_is_json(self) -> None:
+        """Name the usual things that only look like JSON, at the start of a top-level value."""
+        if self._text.startswith('{"', self._at) and self._text.find("=>", self._at, self._at + 20) < 0:
+            return
+        if len(self._text) - self._at < 256:
+            self._fill()
+        for pattern, problem in _NOT_JSON.items():
+            if pattern.match(self._text, self._at, self._at + 256):
+                raise RecordError(problem)
 
     def take(self, pattern: re.Pattern[str]) -> str:
         """Step over a short pattern and return its text, if it starts at what was last peeked."""

@@ -1,6 +1,8 @@
 """Deciding the order of recorded events, whose numbers people often type, copy or leave out."""
 
 import re
+from dataclasses import replace
+from typing import NamedTuple
 
 from sortview.errors import RecordError
 from sortview.values import to_json
@@ -10,16 +12,19 @@ REMEMBERED = 16  # Changes per key in which a reused number is noticed; so memor
 _STREAM_ARN = re.compile(r"arn:[\w-]+:dynamodb:[\w-]+:\d+:table/[\w.-]+/stream/.+")
 
 
+class _Seen(NamedTuple):
+    number: int
+    fingerprint: int
+
+
 class Sequencer:
     """Takes away the numbers that cannot order a record. The planner applies such a record in its turn."""
 
     def __init__(self, *, file_order: bool) -> None:
         self._file_order = file_order
-        self._seen: dict[
-            str, list[tuple[int, int]]
-        ] = {}  # By key: (number, fingerprint), last applied first.
+        self._seen: dict[str, list[_Seen]] = {}  # By key, the last applied first.
         self._schemas: dict[int, set[str]] = {}
-        self._streams: set[str] = set()
+        self._streams: set[str | None] = set()
         self._unnumbered = self._reused = self._older = 0
 
     def order(self, record: Record) -> Record:
@@ -33,11 +38,11 @@ class Sequencer:
                 f"and others by {', '.join(record.key)}; replay one table's records at a time"
             )
         if self._file_order:
-            return record._replace(sequence=None)
+            return replace(record, sequence=None)
         if (number := record.sequence) is None:
             self._unnumbered += 1
             return record
-        change = (number, _fingerprint(record))
+        change = _Seen(number, _fingerprint(record))
         seen = self._seen.get(record.key_id)
         if seen is None:
             self._seen[record.key_id] = [change]
@@ -45,13 +50,13 @@ class Sequencer:
         if change in seen:
             self._older += change != seen[0]
             return record
-        newer = number > max(seen)[0]
-        reused = not newer and any(number == earlier for earlier, _ in seen)
+        newer = number > max(seen).number
+        reused = not newer and any(number == earlier.number for earlier in seen)
         seen.insert(0 if newer or reused else 1, change)
         del seen[REMEMBERED:]
         self._reused += reused
         self._older += not (newer or reused)
-        return record._replace(sequence=None) if reused else record
+        return replace(record, sequence=None) if reused else record
 
     def notes(self) -> list[str]:
         notes = []
@@ -69,7 +74,7 @@ class Sequencer:
                 f"{self._older:,} record(s) were skipped as older than one already seen for their key. "
                 "If the file's order is the true one, use --file-order."
             )
-        if len(self._schemas) > 1 or sum(bool(_STREAM_ARN.fullmatch(arn)) for arn in self._streams) > 1:
+        if len(self._schemas) > 1 or sum(bool(_STREAM_ARN.fullmatch(arn or "")) for arn in self._streams) > 1:
             notes.append("The records come from more than one table or stream, and were taken as one source.")
         return notes
 
