@@ -24,7 +24,7 @@ def test_dynamodb_refuses_to_update_a_key_attribute(site):
         set_attribute(site, moved_ticket(1), "SK", "STATUS#pending#TICKET#1")
 
 
-@pytest.mark.parametrize("view", ["NEW_AND_OLD_IMAGES", "NEW_IMAGE"])
+@pytest.mark.parametrize("view", ["NEW_AND_OLD_IMAGES", "NEW_IMAGE", "OLD_IMAGE", "KEYS_ONLY"])
 def test_updates_to_a_fixed_key_reorder_the_listing(site, view):
     site.create_source(view).put(ticket(1), ticket(2, priority=5), ticket(3), ticket(4))
     site.start(desk.TICKETS)
@@ -46,6 +46,16 @@ def test_a_transactional_key_move_ends_as_one_row(site):
     assert site.listing("moved", "A") == desk.expected_moved(
         [moved_ticket(2800), moved_ticket(900, "pending")], "A"
     )
+
+
+def test_a_ranked_status_move_is_never_absent_though_its_remove_comes_alone(site):
+    ranked = desk.MOVED.replace('["status", ', '[{ by = "status", rank = ["open", "pending", "solved"] }, ')
+    site.create_source(PK="S", SK="S").put(moved_ticket(1), moved_ticket(2))
+    site.start(ranked).move(moved_ticket(1), moved_ticket(1, "solved"))
+    site.delete(moved_ticket(2))
+    site.invoke([each for each in site.records() if each["eventName"] == "REMOVE"])
+    assert site.listing("moved", "A") == desk.expected_moved([moved_ticket(1, "solved")], "A")
+    assert "pending" not in str(site.stored("ledger#"))
 
 
 def test_a_fan_out_too_big_for_one_transaction_reaches_every_member(site):

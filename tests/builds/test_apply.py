@@ -11,6 +11,7 @@ from tests.support import desk
 from tests.support.command import sortview
 from tests.support.desk import ticket
 from tests.support.events import json_lines, record, wire
+from tests.support.faults import refusal
 from tests.support.interference import before_each_call, denying, interrupted_apply, once_before
 
 
@@ -166,3 +167,17 @@ def test_a_stream_replaced_during_the_build_is_not_called_success(site):
         result = site.apply(desk.TICKETS)
     assert result.code == 2
     assert "new stream during the build" in result.err
+
+
+def test_a_new_table_that_dynamodb_does_not_know_yet_is_waited_for(site):
+    site.create_source()
+    calls = []
+
+    def forget_it_once(operation, request):
+        calls.append(operation)
+        if calls[-2:] == ["CreateTable", "DescribeTable"]:
+            raise refusal("ResourceNotFoundException", operation)
+
+    with before_each_call(site, forget_it_once):
+        assert site.apply(desk.TICKETS).code == 0
+    assert calls[calls.index("CreateTable") + 2] == "DescribeTable"

@@ -1,5 +1,6 @@
 """Rule 8 on a live engine: a scan never undoes what the stream has done."""
 
+import time
 import tracemalloc
 from collections import Counter
 from unittest import mock
@@ -137,3 +138,14 @@ def test_ten_times_the_items_take_ten_times_the_requests_and_the_same_memory(sit
     for (requests, memory), (more_requests, more_memory) in zip(*figures, strict=True):
         assert 3 < more_requests / requests <= 10  # Less than ten, as each run has some fixed requests.
         assert more_memory < 1.5 * memory  # Keeping the items would add 2.7 MB.
+
+
+def test_a_machine_whose_clock_is_slow_lets_no_late_duplicate_revive_an_item(site):
+    site.create_source().put(ticket(1))
+    site.delete(ticket(1))
+    inserted, _ = site.records()
+    real = time.time
+    with mock.patch("time.time", lambda: real() - 600):
+        assert site.apply(desk.TICKETS).code == 0
+    consume(site.store, [inserted]).check()
+    assert site.listing("tickets", "A") == []

@@ -65,3 +65,36 @@ def test_an_engine_that_is_not_there_gets_one_line():
     result = sortview("query", "mixed", "--table", "Projections")
     assert (result.code, result.err.count("\n")) == (2, 1)
     assert "AWS_ENDPOINT_URL" in result.err
+
+
+@pytest.fixture
+def prices(site):
+    site.create_source().put(
+        *({"PK": f"p{n}", "shop": "ab"[n % 2], "price": f"{n}0", "n": n} for n in range(1, 7))
+    )
+    site.start('[p]\npartition = "shop"\nsort = "price"\ninclude = ["n"]\nsum = "n"')
+    return lambda *arguments: site.run("query", "p", "--json", *arguments)
+
+
+@pytest.mark.parametrize(
+    ("arguments", "expected"),
+    [
+        (["a", "--match", "price=40"], [4]),
+        (["a", "--from", "40"], [4, 6]),
+        (["a", "b", "--match", "price=30", "--match", "price=20"], [2, 3]),
+        (["a", "--or", "shop=b", "--offset", 4], [5, 6]),
+        (["b", "--prefix", "3"], [3]),
+        (["a", "b", "--around", '{"PK": "p3"}', "--limit", 1], [2, 3, 4]),
+    ],
+)
+def test_the_readers_arguments_work_from_text(prices, arguments, expected):
+    assert [item["n"] for item in prices(*arguments).items] == expected
+
+
+def test_counting_fresh_keys_and_branches(site, prices):
+    assert prices("a", "--sum", "n").out + prices("a", "--position", '{"PK": "p4"}').out == "12\n1\n"
+    assert prices("a", "--counts", "--to", 20).lines == [{"value": "20", "count": 1}]
+    assert len(prices("a", "b", "--explain").lines) == 2
+    site.delete({"PK": "p2"})
+    assert len(prices("a", "--fresh", '{"PK": "p2"}').items) == 2
+    assert "--count does not go with --limit" in prices("a", "--count", "--limit", 1).err

@@ -102,3 +102,33 @@ def test_the_installed_command_needs_no_aws_and_is_quiet_when_its_pipe_closes(tm
         run.stdout.close()
         assert run.stderr.read() == b""
     assert run.returncode == 141
+
+
+def test_file_order_does_not_read_the_numbers_that_it_ignores(replay):
+    assert len(replay(desk.TICKETS, [record("<next>", None, ticket(1))], "--file-order", "--json").items) == 1
+
+
+def test_a_recording_without_new_images_is_refused_with_the_setting(replay):
+    bare = record(1, None, ticket(1))
+    del bare["dynamodb"]["NewImage"]
+    assert "StreamViewType to NEW_AND_OLD_IMAGES" in replay(desk.TICKETS, [bare]).err
+
+
+def test_the_fit_is_of_the_items_as_the_recording_leaves_them(replay):
+    changes = [
+        (2, None, ticket(1, subject="x")),
+        (1, None, ticket(1, "odd")),
+        (1, None, ticket(2, "odd")),
+        (2, ticket(2), None),
+    ]
+    assert replay(desk.TICKETS, [record(*each) for each in changes]).err.splitlines()[0:2] == [
+        "tickets: 1 item listed",
+        "4 records: 1 inserted, 1 unchanged, 1 stale; about 6 write units.",
+    ]
+
+
+def test_an_attribute_that_no_definition_uses_is_still_a_near_miss(replay):
+    assert (
+        "did you mean 'team'?"
+        in replay(desk.TICKETS.replace('"team"', '"TEAM"'), [record(1, None, ticket(1))]).err
+    )

@@ -38,6 +38,22 @@ VALID = 'partition = "a"\nsort = ["b"]\n'
         (VALID + 'parse = { SK = "{a}{b}" }', "nothing between {a} and {b}"),
         (VALID + 'parse = { SK = "A#{a" }', "unmatched brace"),
         (VALID + 'parse = { SK = "{a}", PK = "{a}" }', "names 'a' twice"),
+        (VALID + 'parse = { SK = "{a:any}-{b:any}" }', "two :any fields"),
+        (VALID + 'let = { a = "b + 1", b = "a" }', "a and b use one another"),
+        (VALID + 'each = { a = "x", b = "y" }', "each: Dictionary should have at most 1"),
+        (VALID + 'count = true\nexpires = "ttl"', "a tally cannot see rows expire"),
+        (VALID + 'count = "bb"', "did you mean 'b'?"),
+        (VALID + 'count = { by = "b", step = "day" }', 'unless the field has as = "timestamp"'),
+        (VALID + 'count = { by = "b", stp = 1 }', "did you mean 'step'?"),
+        (VALID + 'sum = ["c"]', "add it to include"),
+        (VALID + "shards = 65", "shards: Input should be less than or equal to 64"),
+        ('partition = { by = "a", as = "number" }\nsort = "b"', "choose from caseless"),
+        ('partition = "a"\nsort = { by = "b", format = "%Y" }', 'add as = "timestamp"'),
+        ('partition = "a"\nsort = { by = "b", as = "timestamp", format = "yyyy-MM-dd" }', "has no year"),
+        (
+            'partition = "a"\nsort = { by = "b", as = "timestamp", format = "%Y %Z" }',
+            "depends on the machine",
+        ),
     ],
 )
 def test_a_mistake_is_named_by_file_projection_and_key(body, message):

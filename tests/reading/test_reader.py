@@ -1,8 +1,11 @@
+import asyncio
 import subprocess
 import sys
+import threading
 import time
 from decimal import Decimal
 
+import boto3
 import pytest
 
 import sortview
@@ -138,3 +141,90 @@ def test_what_cannot_be_opened_says_why(site, tickets):
 def test_the_reader_loads_without_the_processor():
     code = "import sortview, sys; sortview.open; print({'sortview_processor', 'typer'} & set(sys.modules))"
     assert subprocess.check_output([sys.executable, "-c", code], text=True) == "set()\n"
+
+
+def test_a_catalog_member_that_it_does_not_know_is_ignored(site, tickets):
+    (catalog,) = site.stored("catalog")
+    later = catalog["generations"]["S"].replace('{"name"', '{"later":1,"name"')
+    site.store.put(catalog | {"generations": {"S": later}, "more": {"N": "1"}})
+    assert site.listing("tickets", "A") == EXPECTED
+
+
+def test_a_listing_whose_stream_is_off_raises_until_it_is_rebuilt(site, tickets):
+    site.client.update_table(TableName=site.source, StreamSpecification={"StreamEnabled": False})
+    assert site.apply(desk.TICKETS).code == 2
+    with pytest.raises(sortview.StaleError, match="stale_ok"):
+        site.listing("tickets", "A")
+    assert sortview.open(site.table, "tickets", stale_ok=True).count("A") == 12
+    on = {"StreamEnabled": True, "StreamViewType": "NEW_IMAGE"}
+    site.client.update_table(TableName=site.source, StreamSpecification=on)
+    assert site.apply(desk.TICKETS).code == 0
+    assert site.listing("tickets", "A") == EXPECTED
+
+
+def test_a_client_of_the_wrong_kind_is_named(site, tickets):
+    class Asynchronous:
+        async def __aenter__(self): ...
+
+    resource = boto3.resource("dynamodb")
+    wrong = {resource.meta.client: "resource's meta.client", Asynchronous(): "asynchronous"}
+    for client, cause in [*wrong.items(), (resource, "ServiceResource"), (resource.Table("x"), "Table")]:
+        with pytest.raises(sortview.AwsError, match=cause):
+            sortview.open(site.table, "tickets", client=client)
+    assert asyncio.run(count_by_await(site.table, boto3.client("dynamodb"))) == 12
+
+
+async def count_by_await(table, client):
+    return await (await sortview.aio.open(table, "tickets", client=client)).count("A")
+
+
+def test_wait_for_returns_while_the_item_keeps_changing(site, tickets):
+    def stay_one_write_ahead(operation, request, send):
+        if operation == "batch_get_item" and site.source in request["RequestItems"]:
+            site.put(ticket(0, subject=str(time.monotonic())))  # No look sees this one in the source.
+            site.drain()
+            site.put(ticket(0, subject=str(time.monotonic())))
+        return send(**request)
+
+    listing = sortview.open(site.table, "tickets", client=Intercepted(site.client, stay_one_write_ahead))
+    listing.wait_for({"PK": "T#0"}, timeout=30)
+    assert any("subject" in item for item in site.listing("tickets", "A"))
+
+
+def test_wait_for_believes_the_rows_and_not_the_ledger(site, tickets):
+    (row,) = [each for each in site.stored("row#") if each["sk"]["S"].endswith(":T#0")]
+    site.store.delete_all([{"pk": row["pk"], "sk": row["sk"]}])
+    with pytest.raises(sortview.WaitTimeoutError):
+        tickets.wait_for({"PK": "T#0"}, timeout=0)
+
+
+def test_a_merged_read_leaves_no_thread_behind(tickets):
+    before = threading.active_count()
+    assert next(tickets.iterate(sortview.any_of("A", "B", "C")))
+    assert threading.active_count() <= before
+
+
+def test_calls_read_little_more_than_they_return(site):
+    site.create_source().put(*({"PK": str(n), "n": n, "even": n % 2 == 0} for n in range(200)))
+    site.start(
+        '[p]\npartition = []\nsort = "n"\ninclude = ["even"]\ncount = { by = "n", step = 20 }\nsum = "even"'
+    )
+    read = []
+
+    def meter(operation, request, send):
+        reply = send(**request)
+        read.extend([len(reply["Items"])] if operation == "query" else [])
+        return reply
+
+    listing = sortview.open(site.table, "p", client=Intercepted(site.client, meter))
+
+    def rows_read(answer, expected):
+        assert answer == expected
+        return [read.pop() for _ in range(len(read))]
+
+    assert rows_read(next(listing.iterate())["n"], 0) == [32]
+    assert sorted(rows_read(len(listing.around(key={"PK": "99"}, count=5).items), 11)) == [6, 7]
+    (stripes,) = rows_read(listing.sum(field="even"), 100)
+    assert stripes <= 40
+    assert sum(rows_read(listing.position(key={"PK": "198"}), 198)) == stripes + 2
+    assert sum(rows_read(len(listing.query(offset=195, limit=10).items), 5)) == stripes + 10

@@ -20,6 +20,8 @@ class Stream:
             "StreamStatus": self.status,
             "Shards": [{"ShardId": name, "ParentShardId": self.shards[name][0]}],
         }
+        if self.shards[name][2]:
+            page["Shards"][0]["SequenceNumberRange"] = {"EndingSequenceNumber": "9"}
         return {"StreamDescription": page | ({} if name == names[-1] else {"LastEvaluatedShardId": name})}
 
     def get_shard_iterator(self, StreamArn, ShardId, ShardIteratorType, SequenceNumber=None):
@@ -78,3 +80,9 @@ def test_following_a_stream_that_was_turned_off_ends_with_the_remedy():
     assert numbers([next(batches)]) == ["1"]
     with pytest.raises(AwsError, match="was turned off"):
         next(batches)
+
+
+@pytest.mark.parametrize("child", [{}, {"child": ("parent", ["3"], False)}], ids=["last", "with a child"])
+def test_a_closed_shard_is_read_to_its_end_however_many_pages_are_empty(child):
+    stream = Stream({"parent": (None, ["1", *[None] * 200, "2"], True)} | child)
+    assert numbers(StreamReader(stream, "arn").batches(follow=False)) == ["1", "2", *["3"] * len(child)]

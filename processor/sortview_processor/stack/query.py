@@ -19,7 +19,8 @@ from sortview.reading.selection import Ask, any_of
 from sortview.values import Item, plain, read_item, to_json
 from sortview_processor import runtime
 
-MAX_ANSWER_BYTES = 5_000_000  # Of Lambda's 6 MB.
+MAX_ANSWER_BYTES = 5_500_000  # Of Lambda's 6 MB.
+PAGE_BYTES = 5_000_000
 MAX_LIMIT = 1_000
 
 _ERROR_TYPES = (
@@ -53,7 +54,7 @@ class Request(BaseModel):
 def handler(event: object, context: object) -> object:
     try:
         text = to_json(_answer(_request(event)))
-        if len(text) > MAX_ANSWER_BYTES * 1.1:
+        if len(text) > MAX_ANSWER_BYTES:
             raise QueryError("the answer would pass Lambda's limit; ask for a narrower range")
     except SortviewError as error:
         kind = next(each for each in _ERROR_TYPES if isinstance(error, each))
@@ -105,7 +106,7 @@ def _value(given: object) -> object:
 
 def _page(reading: Reading, rows: paging.Rows, back: bool = False) -> dict[str, object]:
     """Cut short if need be, at the end that is farthest from the cursor."""
-    items, room = [], MAX_ANSWER_BYTES
+    items, room = [], PAGE_BYTES
     for row in reversed(rows.found) if back else rows.found:
         if (room := room - len(to_json(item := plain({"M": read_item(row.item)})))) < 0:
             break

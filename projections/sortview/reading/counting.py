@@ -190,7 +190,10 @@ def _split(reading: Reading, branch: Branch) -> _Split:
     def covers(band: Stretch) -> bool:
         return rows.low <= band.low and band.high <= rows.high
 
-    if (first := bands.band(rows.low)) == bands.band(rows.high) and not covers(bands.rows(rows.pk, first)):
+    # Inside one band, the tally has nothing to say.
+    ends = (bands.band(end) for end in (rows.low, rows.high))
+    around = (bands.rows(rows.pk, name) for name in ends if name.count(keys.SEPARATOR) == bands.depth)
+    if any(band.within(rows.low, rows.high) == rows and not covers(band) for band in around):
         return _Split([], [branch])
     totals: dict[str, Total] = defaultdict(Total)
     tallies = bands.tallies(generation.tally_pk(branch.partition), rows)

@@ -4,13 +4,13 @@ from functools import partial
 from itertools import islice
 from typing import NamedTuple
 
-from sortview.errors import CatalogError, QueryError
+from sortview.errors import QueryError
 from sortview.reading import counting
 from sortview.reading.counting import Located
 from sortview.reading.cursors import Position, Start, resume, write_cursor
 from sortview.reading.merge import Found, Reading
 from sortview.stored.keys import key_id
-from sortview.stored.ledger import Damaged, EntryName, read_entries
+from sortview.stored.ledger import EntryName, sound_entry
 from sortview.values import Item
 
 _LOOKS = 5  # A row can move between the read of its entry and the read of its neighbours.
@@ -105,9 +105,7 @@ def locate(reading: Reading, key: Item) -> Located | None:
     generation = selection.generation
     if (entity := generation.projection.entity(key, key_id(key))) is None:
         return None
-    (entry,) = read_entries(reading.storage.items, [EntryName(generation, entity)])
-    if isinstance(entry, Damaged):
-        raise CatalogError(f"the ledger entry of {entity} is damaged; run `sortview verify --repair`")
+    entry = sound_entry(reading.storage.items, EntryName(generation, entity))
     shown: dict[tuple[str, str], Located] = {}  # By rest and digest, as equal rows show once.
     for branch in selection.branches:
         for seat, stamp in entry.rows.items():

@@ -2,11 +2,11 @@
 
 from collections.abc import Mapping
 
-from sortview.errors import CatalogError, RejectedError
+from sortview.errors import RejectedError
 from sortview.reading.storage import Storage
 from sortview.stored.catalog import Generation
 from sortview.stored.keys import key_id
-from sortview.stored.ledger import Damaged, Entry, EntryName, read_entries
+from sortview.stored.ledger import Entry, EntryName, sound_entry
 from sortview.stored.rows import Address, Rejected, Seat, Stamp, shown, stamps, stored_digest
 from sortview.values import Item, spell_key
 
@@ -28,9 +28,7 @@ class Watch:
         source, projection = generation.followed, generation.projection
         if (entity := projection.entity(self._key, own)) is None:
             return True
-        (entry,) = read_entries(self._storage.items, [EntryName(generation, entity)])
-        if isinstance(entry, Damaged):
-            raise CatalogError(f"the ledger entry of {entity} is damaged; run `sortview verify --repair`")
+        entry = self._entry(entity)
         keys = {name: slot.key for name, slot in entry.live.items()} | {own: self._key}
         images = self._storage.source_items(source, keys.values())
         self._began = self._began or self._storage.now()
@@ -47,7 +45,12 @@ class Watch:
         slot = entry.slot(own)
         later = slot and (slot.written or 0) > self._began and entry.live.keys() - {own} <= images.keys()
         self._rows_seen |= {Address(seat.partition, stamp.sk) for seat, stamp in entry.rows.items()}
-        return bool(later or entry.rows in self._states) and not entry.unfinished and self._rows_agree(entry)
+        if entry.unfinished or not (later or entry.rows in self._states):
+            return False
+        return self._rows_agree(entry) or self._entry(entity).rev != entry.rev  # Then they have moved on.
+
+    def _entry(self, entity: str) -> Entry:
+        return sound_entry(self._storage.items, EntryName(self.generation, entity))
 
     def _rows_agree(self, entry: Entry) -> bool:
         """While a transaction commits, a reader can see its entry before its rows."""

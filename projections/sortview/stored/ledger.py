@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 
 import orjson
 
+from sortview.errors import CatalogError
 from sortview.stored.catalog import Generation
 from sortview.stored.keys import key_id
 from sortview.stored.layout import ordinal_of
@@ -140,6 +141,13 @@ def read_entries(
     stored = get_items([name.generation.ledger_key(name.entity) for name in distinct.values()])
     found = {item["pk"]["S"]: from_attributes(distinct[item["pk"]["S"]], item) for item in stored}
     return [found.get(pk, NO_ENTRY) for pk in pks]
+
+
+def sound_entry(get_items: Callable[[Iterable[Item]], list[Item]], name: EntryName) -> Entry:
+    (entry,) = read_entries(get_items, [name])
+    if isinstance(entry, Damaged):
+        raise CatalogError(f"the ledger entry of {name.entity} is damaged; run `sortview verify --repair`")
+    return entry
 
 
 def from_attributes(name: EntryName, attributes: Item) -> Entry | Damaged:
