@@ -3,6 +3,7 @@
 import json
 import re
 import shlex
+import textwrap
 from pathlib import Path
 
 import pytest
@@ -17,9 +18,10 @@ PAGES = sorted([*ROOT.glob("*.md"), *ROOT.glob("docs/*.md"), *ROOT.glob("example
 
 
 def blocks(page, language):
-    return re.findall(
-        rf"^```{language}\n(.*?)^```", page.read_text(encoding="utf-8"), re.DOTALL | re.MULTILINE
+    found = re.findall(
+        rf"^ *```{language}\n(.*?)^ *```", page.read_text(encoding="utf-8"), re.DOTALL | re.MULTILINE
     )
+    return [textwrap.dedent(block) for block in found]
 
 
 def commands(page):
@@ -66,6 +68,9 @@ def test_every_command_succeeds(page):
 @pages_with(lambda page: blocks(page, "python"))
 @pytest.mark.usefixtures("desk")
 def test_every_python_block_runs(page):
+    if page == ROOT / "README.md":
+        inbox = sortview("apply", "--source", "Tickets", "-d", "examples/inbox/definitions.toml")
+        assert inbox.code == 0, inbox.err
     for block in blocks(page, "python"):
         exec(block, {})
 
@@ -75,12 +80,11 @@ def test_every_definition_is_valid(page):
     assert all(parse_definitions(block) for block in blocks(page, "toml"))
 
 
-def test_the_readme_shows_the_real_definition_and_listing():
-    readme, example = ROOT / "README.md", ROOT / "examples/support-desk"
+def test_the_readme_shows_the_real_definition():
+    readme, example = ROOT / "README.md", ROOT / "examples/inbox"
     assert parse_definitions(blocks(readme, "toml")[0]) == parse_definitions(
         (example / "definitions.toml").read_text()
     )
-    assert blocks(readme, "text")[0] in (example / "expected.txt").read_text(encoding="utf-8")
 
 
 @pages_with(bool)

@@ -145,7 +145,7 @@ def test_a_machine_whose_clock_is_slow_lets_no_late_duplicate_revive_an_item(sit
     site.delete(ticket(1))
     inserted, _ = site.records()
     real = time.time
-    with mock.patch("time.time", lambda: real() - 600):
+    with mock.patch("time.time", side_effect=lambda: real() - 600):
         assert site.apply(desk.TICKETS).code == 0
     consume(site.store, [inserted]).check()
     assert site.listing("tickets", "A") == []

@@ -82,7 +82,8 @@ def test_each_misfit_gets_one_line_with_its_count_a_key_and_the_remedy(case):
 def test_a_clean_run_is_one_line():
     items = [ticket(1, subject="x" * 2000), ticket(2, "closed"), {"status": "open"}]
     assert report(desk.TICKETS, items) == [
-        "tickets: 1 item listed; left out: where fails on status (1 item); partition field team is missing or empty (1 item)"
+        "tickets: 1 item listed; left out: where fails on status (1 item); "
+        "partition field team is missing or empty (1 item)"
     ]
 
 

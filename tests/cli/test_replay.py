@@ -10,7 +10,7 @@ from tests.support.command import COMMAND, sortview
 from tests.support.desk import moved_ticket, ticket
 from tests.support.events import json_lines, record
 
-EXAMPLES = sorted(path.parent for path in Path(__file__).parents[2].glob("examples/*/definitions.toml"))
+EXAMPLES = sorted(path.parent for path in Path(__file__).parents[2].glob("examples/*/events.jsonl"))
 
 
 @pytest.fixture
@@ -132,3 +132,14 @@ def test_an_attribute_that_no_definition_uses_is_still_a_near_miss(replay):
         "did you mean 'team'?"
         in replay(desk.TICKETS.replace('"team"', '"TEAM"'), [record(1, None, ticket(1))]).err
     )
+
+
+def test_totals_are_shown_and_expired_rows_are_not(replay):
+    records = [
+        record(1, None, item) for item in (ticket(1, ttl=5), ticket(2, priority=4), ticket(3, "solved"))
+    ]
+    counted = replay(desk.TICKETS + 'count = "status"\nsum = "priority"', records)
+    assert "totals  open: 2 (priority 5); solved: 1 (priority 1)" in counted.out
+    expiring = replay(desk.TICKETS + 'expires = "ttl"', records, "--json")
+    assert len(expiring.items) == 2
+    assert "not shown, as ttl has passed: 1 row" in expiring.err

@@ -1,7 +1,11 @@
+from unittest import mock
+
+from sortview_processor.stream.poller import StreamReader
 from tests.support import desk
 from tests.support.command import sortview
 from tests.support.desk import ticket
 from tests.support.events import json_lines, record
+from tests.support.interference import clock_ahead
 
 
 def replay(site, text, *options):
@@ -35,3 +39,11 @@ def test_replay_into_refuses_a_managed_table_and_a_source(site):
         assert result.code == 2
         assert message in result.err
     assert site.stored() == before
+
+
+def test_follow_mends_what_expired_from_the_stream_while_nothing_followed_it(site):
+    site.create_source().start(desk.TICKETS).put(ticket(1))
+    with clock_ahead(25 * 3600), mock.patch.object(StreamReader, "batches", return_value=[]):
+        assert "Repairing first" in site.run("follow", "--once").err
+        assert "Repairing first" not in site.run("follow", "--once").err
+    assert len(site.listing("tickets", "A")) == 1

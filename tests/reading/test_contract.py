@@ -127,7 +127,8 @@ def test_caseless_order_partitions_and_prefixes_ignore_case_and_accents(table):
 
 
 def test_tallies_follow_moves_and_deletes_across_shards(table):
-    toml = 'partition = "in"\nsort = { by = "s", rank = ["open", "done"] }\ninclude = ["n"]\ncount = "s"\nsum = "n"\nshards = 4'
+    toml = 'partition = "in"\nsort = { by = "s", rank = ["open", "done"] }\ninclude = ["n"]'
+    toml += '\ncount = "s"\nsum = "n"\nshards = 4'
     amounts = [Decimal("0.1"), True, "nonsense", 2, None]
     made = table(toml, *({"in": "x", "s": "open", "n": n} for n in amounts))
     made.put({"PK": "d", "in": "x", "s": "done", "n": Decimal("0.2")})

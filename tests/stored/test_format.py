@@ -47,7 +47,10 @@ each = { line = "lines" }
 let = { cost = "line.price*(line.n or 1)" }
 where = "not (cost<0)"
 partition = { by = "shop", as = "caseless" }
-sort = [{ by = "at", as = "timestamp", format = "%d/%m/%Y", descending = true }, { by = "line.name", as = "caseless" }]
+sort = [
+  { by = "at", as = "timestamp", format = "%d/%m/%Y", descending = true },
+  { by = "line.name", as = "caseless" },
+]
 include = ["cost"]
 count = { by = "at", step = "month" }
 sum = ["cost"]
@@ -168,6 +171,7 @@ def test_a_table_as_0_1_0_wrote_it_is_read_maintained_verified_and_not_rebuilt(s
     for item in json.loads(text):
         site.store.put(item)
     assert {line["action"] for line in site.apply(old["definitions"], "--json").lines} == {"keep"}
+    assert [line["kind"] for line in site.run("verify", "--settle", 0, "--json").lines] == ["rejected"]
 
     site.move(desk.moved_ticket(1, "pending"), desk.moved_ticket(1, "solved", watchers={"u3"}))
     site.put(desk.moved_ticket(4, watchers={"u1"}, subject="long " * 60))

@@ -65,7 +65,7 @@ def clock_ahead(seconds):
     """DynamoDB's clock and the machine's alike. It gives a function that sets another lead."""
     lead, now, machine = [seconds], Clock.now, time.time
     with (
-        mock.patch("time.time", lambda: machine() + lead[0]),
+        mock.patch("time.time", side_effect=lambda: machine() + lead[0]),
         mock.patch.object(Clock, "now", lambda clock: now(clock) + lead[0] * (clock._offset is not None)),
     ):
         yield lambda other: lead.insert(0, other)

@@ -115,6 +115,8 @@ def _is_most(part: int, others: int) -> bool:
 def _worded(fit: Fit, seen: _Seen, kind: Kind, subject: str, variant: str) -> Misfit:
     sighting = seen[kind, subject][variant]
     problem, remedy = (text.format(subject=subject, variant=variant) for text in _WORDS[kind])
+    if kind == "rejected" and subject.startswith("partition field"):
+        remedy = 'go into it with each = { one = "FIELD" }, and partition by one or one.NAME'
     failing = fit.left_out[f"where fails on {subject}"]
     stops = {
         "unreadable": _is_most(sighting.count, _count(seen.get(("readable", subject), {}))),

@@ -35,6 +35,11 @@ def print_replay(run: Replay, as_json: bool, gap: bool = False) -> dict[int, lis
                 _print_totals(generation, listing, as_json)
     for generation in run.generations:
         print_fit(generation, run.fit(generation))
+        if expired := run.expired[generation.name]:
+            field = generation.definition.expires
+            terminal.note(
+                f"{generation.name}: not shown, as {field} has passed: {terminal.counted(expired, 'row')}"
+            )
     return listings
 
 
@@ -79,15 +84,15 @@ def _print_totals(generation: Generation, listing: Listing, as_json: bool) -> No
             for field, value in zip(summed, total.sums or [Decimal(0)] * len(summed), strict=True)
         ]
         figures.append(
-            f"{'/'.join(values) or 'all'} {total.rows:,}" + (f" ({', '.join(sums)})" if sums else "")
+            f"{'/'.join(values) or 'all'}: {total.rows:,}" + (f" ({', '.join(sums)})" if sums else "")
         )
         if len(figures) == MOST_BANDS < len(found):
             figures.append(f"and {len(found) - MOST_BANDS:,} more")
             break
     if as_json:
-        terminal.note(f"{title(generation, listing.partition)}  totals: {', '.join(figures)}")
+        terminal.note(f"{title(generation, listing.partition)}  totals  {'; '.join(figures)}")
     else:
-        terminal.say(f"  totals: {', '.join(figures)}")
+        terminal.say(f"  totals  {'; '.join(figures)}")
 
 
 def _label(generation: Generation, index: int, part: str) -> str:

@@ -45,7 +45,8 @@ def follow(
 ) -> None:
     """Feed the source's stream to the handler without Lambda, for development.
 
-    It starts from the oldest record kept; what was applied before is skipped.
+    It starts from the oldest record kept; what was applied before is skipped. After a pause longer
+    than the stream keeps records, it first repairs the table.
 
     \b
     Example:
@@ -53,6 +54,7 @@ def follow(
     """
     from sortview.dynamo import aws
     from sortview_processor.builds.apply import mark_stale
+    from sortview_processor.drift import gaps
     from sortview_processor.storage.dynamo import DynamoStore
     from sortview_processor.storage.source import describe_source
     from sortview_processor.stream.consumer import consume
@@ -64,9 +66,14 @@ def follow(
     source = describe_source(store.beside(generations[0].followed.table)).source
     if all(generation.source != source for generation in generations):
         raise CatalogError(f"table {source.table} has a new stream; run `sortview apply` to rebuild on it")
+    if behind := gaps.outrun_by_the_stream(store, generations):
+        note("Nothing has followed this stream for a day, so records may have expired. Repairing first.")
+        gaps.mend(store, behind)
+    gaps.note_followed(store)
     records = 0
     for batch in StreamReader(aws.connect("dynamodbstreams"), source.stream).batches(follow=not once):
         result = consume(store, list(batch)).check()
+        gaps.note_followed(store)
         records += len(batch)
         effects = Counter[str](plan.effect for plan in result.outcome.committed)
         effects += Counter({"skipped as damaged; run `sortview verify --repair`": len(result.skipped)})

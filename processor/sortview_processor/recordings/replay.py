@@ -65,6 +65,8 @@ class Replay:
         self.sequencer = Sequencer(file_order=file_order)
         self.records = self.write_units = 0
         self.effects: Counter[Effect] = Counter()
+        self.expired: Counter[str] = Counter()
+        """By projection: the rows that `listings` has left out."""
         self._file_order = file_order
         self._attributes = attributes_used(self.generations)
         self._store = into or MemoryStore()
@@ -163,9 +165,13 @@ class Replay:
         return examiner.fit()
 
     def listings(self, generation: Generation) -> list[Listing]:
+        """As a reader would get them now."""
         by_listing: dict[str, dict[str, Item]] = {}
+        expires, now = generation.definition.expires, self._store.now()
         for address, item in self._store.rows(generation):
-            if address.partition != REJECTED:
+            if expires and not generation.layout.is_unexpired(now, item):
+                self.expired[generation.name] += 1
+            elif address.partition != REJECTED:
                 by_listing.setdefault(generation.layout.listing_of(address.partition), {})[address.sk] = item
         listings = []
         for name in sorted(by_listing):

@@ -9,8 +9,6 @@ from math import ceil
 from operator import attrgetter
 from typing import Any
 
-from sortview.definitions import times
-from sortview.definitions.fields import lookup
 from sortview.errors import CatalogError
 from sortview.reading.cursors import Position, Start
 from sortview.reading.fresh import Overlay, overlay
@@ -144,10 +142,9 @@ class Reading:
 
     def _filter(self) -> Callable[[Found], bool]:
         tests = list(self.selection.checks)
-        definition = self.selection.generation.definition
-        if field := definition.expires:
-            pattern = next((each.pattern for each in definition.sort if each.by == field), None)
-            tests.append(partial(_is_unexpired, field, pattern, self.storage.now()))
+        layout = self.selection.generation.layout
+        if layout.definition.expires:
+            tests.append(partial(layout.is_unexpired, self.storage.now()))
         if self.keep:
             tests.append(self.keep)
         return lambda row: all(test(row.item) for test in tests)
@@ -155,12 +152,6 @@ class Reading:
 
 def _is_reached(position: Position, start: Start, descending: bool) -> bool:
     return start.inclusive if position == start.position else (position < start.position) == descending
-
-
-def _is_unexpired(field: str, pattern: str | None, now: float, item: Item) -> bool:
-    value = lookup(item, field)
-    moment = times.instant(value, pattern) if value else None
-    return moment is None or times.epoch_seconds(moment) > now
 
 
 def _once_for_each_rest(rows: Iterable[Found], descending: bool) -> Iterator[Found]:

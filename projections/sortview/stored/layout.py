@@ -117,6 +117,14 @@ class Layout:
                     unreadable.add(column.name)
         return keys.SEPARATOR.join(parts)
 
+    def is_unexpired(self, now: float, item: Item) -> bool:
+        """A row with no readable time in its `expires` field never expires."""
+        field = self.definition.expires
+        value = lookup(item, field) if field else None
+        pattern = next((column.pattern for column in self.columns if column.name == field), None)
+        moment = times.instant(value, pattern) if value else None
+        return moment is None or times.epoch_seconds(moment) > now
+
     def identity_of(self, sk: str) -> str:
         """What ends a row's key: its entity and, from the entity's second row in a partition, an ordinal."""
         return sk.split(keys.SEPARATOR, len(self.columns))[-1]

@@ -241,8 +241,6 @@ def _partition_texts(field: PartitionField, scope: Item) -> Collection[str]:
         if "NULL" in element:
             continue
         if (text := as_text(element)) is None:
-            raise _Unstorable(
-                f"partition field {field.by} holds a map or a nested list; use each to go into it"
-            )
+            raise _Unstorable(f"partition field {field.by} holds a map or a nested list")
         texts.add(fold(text) if field.kind else text)
     return texts - {""}
