@@ -8,8 +8,12 @@ import time
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
 from importlib.util import find_spec
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
+from botocore.config import Config
+from botocore.session import Session
+
+from sortview.dynamo import aws, hooks
 from sortview.errors import SortviewError
 
 START_SECONDS = 60
@@ -51,6 +55,19 @@ def local_environment(endpoint: str) -> dict[str, str]:
     """This process's environment, with every AWS setting replaced by ones that reach only the endpoint."""
     kept = {name: value for name, value in os.environ.items() if not name.startswith("AWS_")}
     return kept | aws_settings(endpoint) | {"NO_PROXY": "127.0.0.1", "no_proxy": "127.0.0.1"}
+
+
+def connect(endpoint: str, service: str = "dynamodb") -> Any:
+    """As `aws.connect`, but for the endpoint alone: no AWS variable, file or proxy of the user's counts."""
+    # A botocore setting is its name in a file, its environment variables, its default and its type.
+    defaults = {name: (None, None, *setting[2:]) for name, setting in Session.SESSION_VARIABLES.items()}
+    no_files = dict.fromkeys(("config_file", "credentials_file"), (None, None, os.devnull, None))
+    session = Session(defaults | no_files)
+    session.set_credentials("testing", "testing")
+    config = aws.CONFIG.merge(Config(proxies={}))
+    client = session.create_client(service, "us-east-1", endpoint_url=endpoint, config=config)
+    hooks.install(client)
+    return client
 
 
 @contextmanager
