@@ -12,7 +12,7 @@ MOVE = Change(0, OPEN, PENDING)
 
 
 def judged(writes, *reads):
-    return judge([OPEN, OTHER], writes, [Read(started, [*rows, OTHER]) for started, *rows in reads])
+    return judge([OPEN, OTHER], writes, [Read(started, [*rows, OTHER]) for started, *rows in reads], own=1)
 
 
 def test_a_read_that_began_before_the_acknowledgement_owes_nothing():
@@ -22,7 +22,7 @@ def test_a_read_that_began_before_the_acknowledgement_owes_nothing():
 
 def test_lag_runs_from_the_acknowledgement_to_the_first_read_that_has_it():
     found = judged([Written(MOVE, 1)], (1.125, OPEN), (1.25, OPEN), (1.5, PENDING), (2, PENDING))
-    assert (found.reads, found.stale, found.lags_ms) == (4, 2, [500])
+    assert (len(found.sightings), found.stale, found.lags_ms) == (4, 2, [500])
 
 
 def test_a_change_that_was_folded_away_is_visible_once_its_successor_is():
@@ -50,6 +50,13 @@ def test_anything_but_one_row_in_the_last_state_is_wrong(rows):
 def test_a_crashed_change_may_land_or_not_but_not_by_half(rows, wrong):
     found = judged([Written(MOVE, None)], (2, *rows))
     assert (found.wrong_at_end, found.stale, found.lag_ms(0.5)) == (wrong, 0, None)
+
+
+def test_only_the_readers_own_ticket_counts_as_its_own_stale_read():
+    writes = [Written(Change(0, OTHER, Ticket(2, "solved", 1)), 1), Written(MOVE, 3)]
+    found = judged(writes, (2, OPEN), (4, OPEN), (5, PENDING), (6,), (7, OPEN, PENDING))
+    assert [each.state for each in found.sightings] == ["open", "stale", "pending", "wrong", "wrong"]
+    assert (found.stale, found.own_stale) == (5, 1)
 
 
 def test_the_seed_decides_the_workload():

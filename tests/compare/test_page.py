@@ -11,67 +11,68 @@ from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
 
 import pytest
 
-from sortview_processor.compare import report
-from sortview_processor.compare.comparison import PATHS, Comparison, Reconciled
+from sortview_processor.compare import report, verdict
+from sortview_processor.compare.comparison import Comparison
+from sortview_processor.compare.designs import DESIGNS
 from sortview_processor.compare.gsi_model import GsiModel
-from sortview_processor.compare.judge import Findings
+from sortview_processor.compare.judge import Findings, Sighting
 from sortview_processor.compare.page import page
-from sortview_processor.compare.timeline import Moment
 from sortview_processor.compare.trial import Result
-from sortview_processor.compare.workload import Ticket, Workload
+from sortview_processor.compare.workload import Workload
 
+PATHS = [design.name for design in DESIGNS]
+SEEN = [Sighting(0, "open"), Sighting(1, "stale"), Sighting(2, "pending")]
 # It loads one image of its own, to show that a load would be noticed.
 PROBE = """<img src="control.png"><script>onload = () => {
-  const drawn = (chart, selector) => [...chart.querySelectorAll(selector)]
-    .filter(shape => shape.getBoundingClientRect().width > 0);
+  const drawn = bar => [...bar.children]
+    .filter(piece => piece.offsetHeight > 10 && getComputedStyle(piece).backgroundColor != "rgba(0, 0, 0, 0)")
+    .map(piece => [piece.title, Math.round(100 * piece.offsetWidth / bar.offsetWidth)]);
   document.title = JSON.stringify({
     loaded: performance.getEntriesByType("resource").map(entry => entry.name),
     overflow: document.documentElement.scrollWidth > innerWidth,
-    charts: [...document.querySelectorAll("svg")].map(chart => ({
-      height: chart.getBoundingClientRect().height,
-      labels: drawn(chart, "text").map(text => text.textContent),
-      strokes: drawn(chart, ".series path, .series rect").map(shape => getComputedStyle(shape).strokeWidth),
-    })),
+    charts: [...document.querySelectorAll(".chart")].map(chart => Object.fromEntries(
+      [...chart.querySelectorAll("div")].map(bar => [bar.previousSibling.textContent, drawn(bar)]))),
   });
 }</script>"""
 
 
+def costs(units):
+    return {question: {"read_units": units, "requests": 1} for question in ("count", "rank")}
+
+
 def made_up(**changes):
     """A comparison with figures made by us. `changes` gives a path other results."""
-    old, new = Ticket(8842, "open", 0), Ticket(8842, "pending", 1)
-    plain = Result("", 'PK = "TEAM#7"', Findings(10, 0, 0, 0, [0, 0], 0), {"source": 3}, 0, 40, 15)
-    late = {"findings": Findings(10, 5, 0, 0, [90, 210], 0), "units": {"source": 1, "row": 4, "ledger": 2}}
-    results = {name: replace(plain, path=name, **(late if "projection" in name else {})) for name in PATHS}
-    return Comparison(
-        Workload(50, 120, 40, 10, 1),
-        "an engine",
-        GsiModel(),
-        "ValidationException",
-        {name: replace(result, **changes.get(name, {})) for name, result in results.items()},
-        Reconciled([("REMOVE", old.status_key), ("INSERT", new.status_key)], [":pending :8842"]),
-        [
-            Moment(0, None, ([old],) * 3),
-            Moment(100, new, ([new], [new], [old])),
-            Moment(250, None, ([new],) * 3),
-        ],
-    )
+    plain = Result(Findings(SEEN[:1], 0, 0, 0, [0, 0], 0), {"source": 3}, 0, 40, 15, costs(11))
+    late = {"findings": Findings(SEEN, 1, 0, 0, [50, 200], 0), "units": {"source": 1, "row": 4, "ledger": 2}}
+    results = {name: replace(plain, **(late if "projection" in name else {})) for name in PATHS}
+    changes.setdefault("projection-counted", {"units": late["units"] | {"tally": 3}, "costs": costs(1)})
+    results = {name: replace(result, **changes.get(name, {})) for name, result in results.items()}
+    return Comparison(Workload(50, 120, 40, 10, 1, 3000), "an engine", GsiModel(), "refused", results)
 
 
 def test_the_verdict_follows_the_figures():
-    assert report.verdict(made_up()).startswith("For this listing, pick the GSI. The projection took 7.0")
-    assert report.verdict(made_up(projection={"units": {"source": 2}})).startswith("Here the projection")
-    stuck = made_up(projection={"findings": Findings(10, 10, 0, 0, [], 3)})
-    assert report.verdict(stuck).startswith("No verdict: projection had not caught up")
+    assert verdict.on_listing(made_up()).startswith("For this listing, pick the GSI. The projection took 7.0")
+    assert verdict.on_listing(made_up(projection={"units": {"source": 2}})).startswith("Here the projection")
+    stuck = made_up(projection={"findings": Findings(SEEN, 3, 0, 0, [], 3)})
+    assert verdict.on_listing(stuck).startswith("No verdict: projection had not caught up")
     assert "No verdict" in page(stuck)
+
+
+def test_the_verdict_on_counts_says_where_the_gsi_is_still_cheaper():
+    # Seven more write units cost as much as 35 read units, and a count saves ten.
+    assert verdict.on_counts(made_up()).endswith("the GSI is cheaper below 3.50 counts a change.")
+    assert verdict.on_counts(made_up(gsi={"costs": costs(1)})).endswith("it saves nothing.")
+    assert "cheaper" not in verdict.on_counts(made_up(gsi={"units": {"source": 11}}))
 
 
 def test_the_model_changes_only_what_is_marked_modelled():
     usual, slow = made_up(), replace(made_up(), model=GsiModel(700))
-    differing = [a[0] for a, b in zip(report.rows(usual), report.rows(slow), strict=True) if a != b]
+    rows = [report.grids(each)[0].rows for each in (usual, slow)]
+    differing = [a[0] for a, b in zip(*rows, strict=True) if a != b]
     assert differing == ["gsi (modelled)"]
     for a, b in zip(report.lines(usual), report.lines(slow), strict=True):
         assert a | {"modelled": None} == b | {"modelled": None}
-    assert report.verdict(slow).endswith("The GSI as modelled, at 700 ms, would be the less fresh.")
+    assert verdict.on_listing(slow).endswith("The GSI as modelled, at 700 ms, would be the less fresh.")
 
 
 def test_a_writer_that_fell_behind_is_reported():
@@ -80,8 +81,8 @@ def test_a_writer_that_fell_behind_is_reported():
 
 
 def test_the_page_has_no_script_or_address_and_keeps_text_as_text():
-    text = page(replace(made_up(), refusal="<script>$lag</script>"))
-    assert "&lt;script&gt;$lag&lt;/script&gt;" in text
+    text = page(replace(made_up(), refusal="<script>$lag</script>", engine="<script>$lag</script>"))
+    assert text.count("&lt;script&gt;$lag&lt;/script&gt;") == 2
     assert not re.search(r'<script|//|@import|url\(|src=|href=(?!"data:)', text)
 
 
@@ -123,11 +124,7 @@ def test_a_browser_draws_three_charts_and_loads_nothing(browser, address, tmp_pa
     assert seen["loaded"] == [f"{address}/control.png"]
     assert not seen["overflow"]
     timeline, lag, cost = seen["charts"]
-    assert min(chart["height"] for chart in seen["charts"]) > 150
-    assert {"base item", "GSI", "GSI, modelled p99", "projection"} <= set(timeline["labels"])
-    # Three lanes of three stretches; the projection's stale stretch, and the modelled one.
-    assert sorted(timeline["strokes"]) == ["22px"] * 9 + ["5px"] * 2
-    assert {*PATHS, "gsi (modelled)"} <= set(lag["labels"])
-    assert len(lag["strokes"]) == 6
-    assert {"gsi  3.0", "projection  7.0", "ledger"} <= set(cost["labels"])
-    assert len(cost["strokes"]) == 9
+    assert list(timeline) == list(lag) == list(cost) == PATHS
+    assert timeline["projection"] == [["open", 33], ["stale", 33], ["pending", 33]]
+    assert lag["projection"] == [["p50", 25], ["p99", 75]]
+    assert cost["projection-counted"] == [["source", 10], ["row", 40], ["ledger", 20], ["tally", 30]]

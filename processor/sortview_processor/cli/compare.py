@@ -4,8 +4,7 @@ import os
 import signal
 import textwrap
 from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager
-from importlib.util import find_spec
+from contextlib import contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -17,11 +16,9 @@ from sortview_processor.cli.terminal import heading, note, say
 
 if TYPE_CHECKING:
     from sortview_processor.compare.comparison import Comparison
-    from sortview_processor.compare.gsi_model import GsiModel
-    from sortview_processor.compare.tables import Place
-    from sortview_processor.compare.workload import Workload
 
 WIDTH = 100
+_MARKS = {"open": "o", "pending": "p", "solved": "s", "stale": "·", "wrong": "!"}
 
 
 def compare(
@@ -35,6 +32,9 @@ def compare(
         int, typer.Option(min=0, max=100, metavar="PERCENT", help="Changes aimed at the 3 hottest tickets.")
     ] = 10,
     seed: Annotated[int, typer.Option(min=0, max=2**32, metavar="N", help="Picks the changes.")] = 1,
+    listing: Annotated[
+        int, typer.Option(min=1, max=50_000, metavar="N", help="Tickets to count and rank among.")
+    ] = 3000,
     gsi_lag: Annotated[
         int, typer.Option(min=0, max=60_000, metavar="MS", help="Add this to the GSI's modelled delay.")
     ] = 0,
@@ -52,69 +52,34 @@ def compare(
       sortview compare --html compare.html
       sortview compare --hot 100 --rate 60
     """
-    from sortview_processor.compare import report
+    from sortview_processor.compare import comparison, designs, place, report
     from sortview_processor.compare.gsi_model import GsiModel
+    from sortview_processor.compare.page import page
     from sortview_processor.compare.workload import Workload
 
     if on_aws and gsi_lag:
         raise SortviewError("--gsi-lag adjusts a model, and --aws measures the real index; drop one of them")
+    if html and not (html.parent.is_dir() and os.access(html if html.exists() else html.parent, os.W_OK)):
+        raise SortviewError(f"cannot write {html}; name a file in a folder that exists and is writable")
+    workload = Workload(tickets, changes, rate, hot, seed, max(listing, tickets))
+    total = len(designs.DESIGNS) * changes
+    with _orderly_signals(), place.on_aws(designs.TABLES, note) if on_aws else place.local() as where:
+        where.create(designs.TABLES)
+        note(
+            f"Running {total:,} changes for {total / rate:,.0f} s, then listing {workload.listing:,} tickets."
+        )
+        with terminal.progress("Comparing", total, unit="changes") as advance:
+            compared = comparison.compare(where, workload, None if on_aws else GsiModel(gsi_lag), advance)
     if html:
-        _check_page(html)
-    comparison = _run(Workload(tickets, changes, rate, hot, seed), None if on_aws else GsiModel(gsi_lag))
-    if html:
-        from sortview_processor.compare.page import page
-
-        html.write_text(page(comparison), encoding="utf-8")
+        html.write_text(page(compared), encoding="utf-8")
         note(f"Wrote {html}.")
     if as_json:
-        for line in report.lines(comparison):
+        for line in report.lines(compared):
             terminal.say_json(line)
     else:
-        _print(comparison)
-    if warning := report.shortfall(comparison):
+        _print(compared)
+    if warning := report.shortfall(compared):
         note(warning)
-
-
-def _check_page(path: Path) -> None:
-    """Before the run, so that its results are not lost after it."""
-    if not find_spec("pygal"):
-        raise SortviewError("--html needs pygal; from sortview's checkout, run: pip install '.[local]'")
-    if not path.parent.is_dir() or not os.access(path if path.exists() else path.parent, os.W_OK):
-        raise SortviewError(f"cannot write {path}; name a file in a folder that exists and is writable")
-
-
-def _run(workload: "Workload", model: "GsiModel | None") -> "Comparison":
-    from sortview_processor.compare import comparison
-    from sortview_processor.compare.tables import Place, local_place
-
-    created: list[str] = []
-    with _orderly_signals(), ExitStack() as stack:
-        if model:
-            place = stack.enter_context(local_place())
-        else:
-            place = Place()
-            note(
-                f"Creating these on-demand tables at {place.client.meta.endpoint_url}, to delete afterwards:"
-            )
-            for name in comparison.TABLES:
-                note(f"  {place.prefix}{name}")
-            stack.callback(_delete, place, created)
-        tables = place.create(comparison.TABLES, created)
-        total = len(comparison.PATHS) * workload.changes
-        note(f"Running {len(comparison.PATHS)} paths, for about {total / workload.rate + 3:,.0f} s.")
-        with terminal.progress("Comparing", total, unit="changes") as advance:
-            return comparison.compare(place, tables, workload, model, advance)
-
-
-def _delete(place: "Place", created: list[str]) -> None:
-    if not created:
-        return
-    try:
-        place.delete(created)
-    except SystemExit:  # The signal came during the clean-up itself. No second one will.
-        place.delete(created)
-        raise
-    note("Deleted the tables.")
 
 
 @contextmanager
@@ -138,55 +103,24 @@ def _orderly_signals() -> Iterator[None]:
             signal.signal(each, handler)
 
 
-def _print(comparison: "Comparison") -> None:
-    from sortview_processor.compare import report
-    from sortview_processor.compare.timeline import LANES, TICKET
+def _print(compared: "Comparison") -> None:
+    from sortview_processor.compare import report, verdict
 
-    heading("UpdateItem on a key is refused")
-    _paragraph(comparison.refusal)
+    for grid in report.grids(compared):
+        heading(grid.title)
+        terminal.table(grid.header, grid.rows, right=range(1, len(grid.header)))
+        say()
+        _paragraphs(*grid.notes)
+    lanes = report.timeline(compared)
+    heading(lanes.title)
+    terminal.table(lanes.header, [(path, "".join(_MARKS[each] for each in row)) for path, *row in lanes.rows])
+    _paragraphs(", ".join(f"{mark} {state}" for state, mark in _MARKS.items()))
+    heading("Verdict")
+    _paragraphs(verdict.on_listing(compared), *map(" ".join, verdict.choices(compared)))
 
-    _section(f"Measured on {comparison.engine}")
-    _paragraph(f"{comparison.workload}.")
+
+def _paragraphs(*texts: str) -> None:
+    for text in texts:
+        for line in textwrap.wrap(text, WIDTH, subsequent_indent="  ", break_on_hyphens=False):
+            say(f"  {line}")
     say()
-    terminal.table(report.HEADER, list(report.rows(comparison)), right=range(1, len(report.HEADER)))
-    say()
-    for text in (report.LEGEND, *report.method(comparison)):
-        _paragraph(text, hanging="  ")
-
-    _section(f"Timeline of {TICKET.key}, in one table with both a GSI and a projection")
-    moments = [
-        [
-            f"{ms:,.0f}",
-            f"set {written.status}" if written else "",
-            *(report.cell(rows) + ("" if rows == shown[0] else " (stale)") for rows in shown),
-        ]
-        for ms, written, shown in comparison.moments
-    ]
-    terminal.table(("ms", "write", *LANES), moments, right=[0])
-    if model := comparison.model:
-        _paragraph(
-            f"Modelled: on AWS, the GSI is stale for up to {model.lag_ms(0.99):,.0f} ms a write (p99)."
-        )
-
-    _section("How each path lists the team")
-    terminal.table(
-        ("path", "key condition"), [(r.path, r.key_condition) for r in comparison.results.values()]
-    )
-
-    _section("projection-of-moves reconciles the two records of a key move")
-    for name, key in comparison.reconciled.lines():
-        say(f"  {name:<6}  {key}")
-
-    _section("Verdict")
-    for text in (report.verdict(comparison), *map(" ".join, report.choices(comparison))):
-        _paragraph(text, hanging="  ")
-
-
-def _section(title: str) -> None:
-    say()
-    heading(title)
-
-
-def _paragraph(text: str, hanging: str = "") -> None:
-    for line in textwrap.wrap(text, WIDTH, subsequent_indent=hanging, break_on_hyphens=False):
-        say(f"  {line}")

@@ -19,26 +19,38 @@ class Read(NamedTuple):
     rows: list[Ticket]
 
 
+class Sighting(NamedTuple):
+    """What one read showed of the reader's own ticket."""
+
+    started: float
+    state: str  # Its status; "stale" if that is out of date, and "wrong" unless it has one row.
+
+
 @dataclass(frozen=True)
 class Findings:
-    reads: int
+    sightings: list[Sighting]  # One for each read.
     stale: int
     missing: int
     doubled: int
     lags_ms: list[float]  # Sorted; one for each acknowledged change that became visible.
     wrong_at_end: int
 
+    @property
+    def own_stale(self) -> int:
+        return sum(each.state == "stale" for each in self.sightings)
+
     def lag_ms(self, share: float) -> float | None:
         """The nearest-rank percentile."""
         return self.lags_ms[max(ceil(share * len(self.lags_ms)), 1) - 1] if self.lags_ms else None
 
 
-def judge(start: Sequence[Ticket], writes: Sequence[Written], reads: Sequence[Read]) -> Findings:
+def judge(start: Sequence[Ticket], writes: Sequence[Written], reads: Sequence[Read], own: int) -> Findings:
     """A read owes only the changes that were acknowledged before it started."""
     coming = deque((at, change.new) for change, at in writes if at is not None)
     owed = {ticket.number: ticket.version for ticket in start}
     unseen: list[tuple[float, Ticket]] = []
     lags: list[float] = []
+    sightings = []
     stale = missing = doubled = 0
     for read in reads:
         shown = {row.number: row.version for row in sorted(read.rows, key=lambda row: row.version)}
@@ -54,7 +66,11 @@ def judge(start: Sequence[Ticket], writes: Sequence[Written], reads: Sequence[Re
         stale += any(version < owed[number] for number, version in shown.items())
         missing += len(shown) < len(owed)
         doubled += len(shown) < len(read.rows)
-    return Findings(len(reads), stale, missing, doubled, sorted(lags), wrong(start, writes, reads[-1].rows))
+        states = [
+            row.status if row.version >= owed[own] else "stale" for row in read.rows if row.number == own
+        ]
+        sightings.append(Sighting(read.started, states[0] if len(states) == 1 else "wrong"))
+    return Findings(sightings, stale, missing, doubled, sorted(lags), wrong(start, writes, reads[-1].rows))
 
 
 def _shows(versions: dict[int, int], ticket: Ticket) -> bool:

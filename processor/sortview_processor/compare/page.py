@@ -1,44 +1,67 @@
-"""A comparison as one page that needs no script and loads nothing."""
+"""A comparison as one page that needs no script and loads nothing. Its charts are bars drawn by CSS."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from html import escape
 from importlib.resources import files
+from itertools import groupby
 from string import Template
 
-from sortview_processor.compare import charts, report
+from sortview_processor.compare import report, verdict
 from sortview_processor.compare.comparison import Comparison
-from sortview_processor.compare.timeline import TICKET
+
+Bar = Sequence[tuple[str, float]]  # Each piece's name, which is its class in page.html, and its length.
 
 
-def page(comparison: Comparison) -> str:
+def page(compared: Comparison) -> str:
     template = Template(files("sortview_processor.compare").joinpath("page.html").read_text("utf-8"))
-    key = charts.STATUS_COLOURS | {"stale": charts.STALE_COLOUR}
-    notes = [report.LEGEND, *report.method(comparison), report.shortfall(comparison)]
+    results, lanes = compared.results, report.timeline(compared)
+    changes, counts = report.grids(compared)
+    states = {path: [(state, len(list(run))) for state, run in groupby(row)] for path, *row in lanes.rows}
+    lags = {}
+    for path, result in results.items():
+        p50, p99 = (result.findings.lag_ms(share) or 0 for share in (0.5, 0.99))
+        lags[path] = [("p50", p50), ("p99", p99 - p50)]
     return template.substitute(
-        workload=escape(str(comparison.workload)),
-        engine=escape(comparison.engine),
-        verdict=escape(report.verdict(comparison)),
+        verdict=escape(verdict.on_listing(compared)),
         choices="".join(
-            f"<p><b>{escape(pick)}</b> {escape(when)}</p>" for pick, when in report.choices(comparison)
+            f"<p><b>{escape(pick)}</b> {escape(when)}</p>" for pick, when in verdict.choices(compared)
         ),
-        ticket=escape(TICKET.key),
-        key="".join(f'<i style="background:{colour}"></i>{name}' for name, colour in key.items()),
-        timeline=charts.timeline(comparison),
-        lag=charts.lag(comparison),
-        cost=charts.cost(comparison),
-        header="".join(f"<th>{escape(title)}</th>" for title in report.HEADER),
-        figures=_rows(report.rows(comparison)),
-        notes="".join(f"<p>{escape(note)}</p>" for note in notes if note),
-        conditions=_rows((result.path, result.key_condition) for result in comparison.results.values()),
-        refusal=escape(comparison.refusal),
-        reconciled=_rows(comparison.reconciled.lines()),
+        timeline=_chart(f"{lanes.title}: {lanes.header[1]}", states, ""),
+        lag=_chart("Lag, in milliseconds", lags, "{:,.0f}"),
+        cost=_chart(
+            "Write units a change", {path: [*each.units.items()] for path, each in results.items()}, "{:.1f}"
+        ),
+        changes=_table(changes, report.shortfall(compared)),
+        counts=_table(counts),
     )
 
 
-def _rows(rows: Iterable[Sequence[str]]) -> str:
-    return "".join(
-        ('<tr class="modelled">' if row[0] == report.MODELLED else "<tr>")
-        + "".join(f"<td>{escape(cell)}</td>" for cell in row)
-        + "</tr>"
-        for row in rows
+def _chart(title: str, bars: Mapping[str, Bar], figure: str) -> str:
+    """`figure` formats a bar's total, to stand beside it."""
+    totals = {label: sum(length for _, length in bar) for label, bar in bars.items()}
+    longest = max(totals.values()) or 1
+    names = dict.fromkeys(name for bar in bars.values() for name, _ in bar)
+    key = "".join(f'<i class="{name}"></i>{name}' for name in names)
+    lanes = []
+    for label, bar in bars.items():
+        pieces = "".join(
+            f'<i class="{name}" title="{name}" style="width:{n / longest:.2%}"></i>' for name, n in bar
+        )
+        lanes.append(
+            f"<span>{escape(label)}</span><div>{pieces}</div><span>{figure.format(totals[label])}</span>"
+        )
+    return f'<p class="key">{key}</p><h2>{escape(title)}</h2><div class="chart">{"".join(lanes)}</div>'
+
+
+def _table(grid: report.Grid, warning: str = "") -> str:
+    rows = "".join(
+        ('<tr class="modelled">' if row[0] == report.MODELLED else "<tr>") + _each("td", row) + "</tr>"
+        for row in grid.rows
     )
+    table = f"<table><tr>{_each('th', grid.header)}</tr>{rows}</table>"
+    notes = _each("p", filter(None, [*grid.notes, warning]))
+    return f'<h2>{escape(grid.title)}</h2>{table}<div class="notes">{notes}</div>'
+
+
+def _each(tag: str, texts: Iterable[str]) -> str:
+    return "".join(f"<{tag}>{escape(text)}</{tag}>" for text in texts)

@@ -1,162 +1,137 @@
-"""Running one path: a writer, a reader and perhaps a stream consumer, all at once."""
+"""Running one path: a writer, a reader and perhaps a stream consumer at once; then a count and a rank."""
 
 import threading
 import time
-from collections import Counter
-from collections.abc import Callable, Iterator
-from concurrent.futures import Future, ThreadPoolExecutor
+from collections.abc import Callable, Iterator, Mapping
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from dataclasses import dataclass
-from typing import NamedTuple
 
-from sortview.dynamo.table import Table
 from sortview.errors import SortviewError
-from sortview_processor.builds.estimate import DOLLARS_PER_WRITE_UNIT
-from sortview_processor.compare.designs import Crash, Layout, View, load
-from sortview_processor.compare.follower import Follower
 from sortview_processor.compare.judge import Findings, Read, Written, judge, wrong
-from sortview_processor.compare.workload import Change, Ticket, Workload
+from sortview_processor.compare.meter import WRITE_PARTS, Used
+from sortview_processor.compare.path import Path
+from sortview_processor.compare.workload import STATUSES, Ticket
+from sortview_processor.engine.steps import MAX_ACTIONS
 from sortview_processor.stream.poller import POLL_SECONDS
 
 READ_SECONDS = 0.015
 SETTLE_SECONDS = 30
 
 
-class Path(NamedTuple):
-    name: str
-    source: Table
-    layout: Layout
-    write: Callable[[Change], None]
-    view: View
-    follower: Follower | None = None
-    records_per_change: int = 1
-
-    @property
-    def eventual(self) -> bool:
-        return self.follower is not None or "IndexName" in self.view.request
-
-
 @dataclass(frozen=True)
 class Result:
-    path: str
-    key_condition: str
-    findings: Findings
-    units: dict[str, float]  # Write units a change, by part.
+    findings: Findings  # Its times are from the first change.
+    units: Used  # Write units a change, by part.
     crashes: int
     rate: float  # The changes a second that the writer achieved.
     read_every_ms: float
+    costs: dict[str, Used]  # Of a count and a rank, if the design grows.
 
     @property
     def write_units(self) -> float:
         return sum(self.units.values())
 
-    @property
-    def dollars_per_million(self) -> float:
-        return self.write_units * DOLLARS_PER_WRITE_UNIT * 1e6
 
-
-class Background:
-    """Loops that run beside the writer. A failure in one stops the run, so it cannot pass for lag."""
-
-    def __init__(self, pool: ThreadPoolExecutor) -> None:
-        self.stopped = threading.Event()
-        self._pool = pool
-        self._loops: list[Future[None]] = []
-
-    def every(self, seconds: float, step: Callable[[], object]) -> None:
-        def loop() -> None:
-            while not self.stopped.is_set():
-                due = time.monotonic() + seconds
-                step()
-                self.stopped.wait(due - time.monotonic())
-
-        self._loops.append(self._pool.submit(loop))
-
-    def check(self) -> None:
-        for loop in self._loops:
-            if loop.done():
-                loop.result()
-
-    def until(self, done: Callable[[], bool]) -> bool:
-        """Wait for something that the loops or the engine bring about. False if it took too long."""
-        deadline = time.monotonic() + SETTLE_SECONDS
-        while not done():
-            self.check()
-            if time.monotonic() > deadline:
-                return False
-            time.sleep(READ_SECONDS)
-        return True
-
-
-@contextmanager
-def background(follower: Follower | None) -> Iterator[Background]:
-    with ThreadPoolExecutor() as pool:
-        loops = Background(pool)
-        try:
-            if follower:
-                loops.every(POLL_SECONDS, follower.poll)
-            yield loops
-        finally:
-            loops.stopped.set()
-    loops.check()
-
-
-def prepare(path: Path, tickets: list[Ticket], *more: View) -> None:
-    """Load the tickets and wait until they are listed. None of that is measured."""
-    if path.follower:
-        path.follower.await_registration()
-    load(path.source, [path.layout(ticket) for ticket in tickets])
-    with background(path.follower) as loops:
-        if not loops.until(lambda: not any(wrong(tickets, [], view.read()) for view in (path.view, *more))):
-            raise SortviewError(
-                f"{path.name} did not list its tickets within {SETTLE_SECONDS} s; try fewer --tickets"
-            )
-    _take_units(path)
-
-
-def run(path: Path, workload: Workload, advance: Callable[[int], object]) -> Result:
-    prepare(path, workload.start)
+def run(path: Path, advance: Callable[[int], object]) -> Result:
+    workload = path.workload
+    _fill(path, workload.start, workload.tickets)
     reads: list[Read] = []
     writes: list[Written] = []
+    began = time.monotonic()
+
+    def now() -> float:
+        return time.monotonic() - began
 
     def read() -> None:
-        reads.append(Read(time.monotonic(), path.view.read()))
+        reads.append(Read(now(), path.read()))
 
-    with background(path.follower) as loops:
-        loops.every(READ_SECONDS, read)
-        began = time.monotonic()
+    def settled() -> bool:
+        """A listing can be right before the last write is paid for. Nothing mends an unguarded move."""
+        right = not path.design.guarded or (reads and not wrong(workload.start, writes, reads[-1].rows))
+        return bool(right) and path.caught_up()
+
+    with _beside({POLL_SECONDS: path.poll, READ_SECONDS: read}) as check:
         for change in workload.schedule:
-            time.sleep(max(began + change.due - time.monotonic(), 0))
-            loops.check()
-            writes.append(_write(path, change))
+            time.sleep(max(change.due - now(), 0))
+            check()
+            writes.append(Written(change, now() if path.write(change) else None))
             advance(1)
-        took = max(time.monotonic() - began, workload.changes / workload.rate)
-        if follower := path.follower:  # A listing can be right before the last write is paid for.
-            expected = workload.tickets + workload.changes * path.records_per_change
-            loops.until(lambda: len(follower.records) >= expected)
-        if path.eventual:  # Late is not wrong, until it is very late.
-            loops.until(lambda: bool(reads) and not wrong(workload.start, writes, reads[-1].rows))
+        took = max(now(), workload.changes / workload.rate)
+        _until(settled, check)  # Late is not wrong, until it is very late.
     read()
+    used = path.meter.take()
     return Result(
-        path.name,
-        str(path.view),
-        judge(workload.start, writes, reads),
-        {part: units / workload.changes for part, units in _take_units(path).items()},
+        judge(workload.start, writes, reads, workload.own.number),
+        {part: used[part] / workload.changes for part in WRITE_PARTS if part in used},
         crashes=sum(write.acknowledged is None for write in writes),
         rate=workload.changes / took,
-        read_every_ms=1000 * (reads[-1].started - reads[0].started) / max(len(reads) - 1, 1),
+        read_every_ms=1000 * reads[-1].started / max(len(reads) - 1, 1),
+        costs=_read_costs(path) if path.design.grows else {},
     )
 
 
-def _write(path: Path, change: Change) -> Written:
-    try:
-        path.write(change)
-    except Crash:
-        return Written(change, None)
-    return Written(change, time.monotonic())
+def _read_costs(path: Path) -> dict[str, Used]:
+    """In the grown listing: the size of the first tab, and the rank of the ticket half-way down."""
+    tickets, tab = path.workload.end, STATUSES[0]
+    _fill(path, path.workload.added, len(tickets))
+    middle = len(tickets) // 2
+    return {
+        "count": _cost(path, lambda: path.count(tab), sum(each.status == tab for each in tickets)),
+        "rank": _cost(path, lambda: path.rank(tickets[middle]), middle),
+    }
 
 
-def _take_units(path: Path) -> Counter[str]:
-    units: Counter[str] = path.source.client.take()
-    units.update(path.view.table.client.take())
-    return units
+def _cost(path: Path, ask: Callable[[], int | None], right: int) -> Used:
+    def answered() -> bool:
+        path.meter.take()
+        return ask() == right
+
+    if not _until(answered, path.poll):
+        raise SortviewError(f"{path.design.name} kept answering {ask()}, not {right}; report it as a fault")
+    return path.meter.take()
+
+
+def _fill(path: Path, tickets: list[Ticket], total: int) -> None:
+    """Load the tickets and wait until they are listed. None of that is measured."""
+    for first in range(0, len(tickets), MAX_ACTIONS):
+        path.load(tickets[first : first + MAX_ACTIONS])
+        path.poll()
+    if not _until(lambda: path.caught_up() and len(path.read()) == total, path.poll):
+        raise SortviewError(
+            f"{path.design.name} did not list its tickets within {SETTLE_SECONDS} s; try fewer"
+        )
+    path.meter.take()
+
+
+def _until(done: Callable[[], bool], meanwhile: Callable[[], None]) -> bool:
+    deadline = time.monotonic() + SETTLE_SECONDS
+    while not (finished := done()) and time.monotonic() < deadline:
+        time.sleep(READ_SECONDS)
+        meanwhile()
+    return finished
+
+
+@contextmanager
+def _beside(steps: Mapping[float, Callable[[], None]]) -> Iterator[Callable[[], None]]:
+    """Repeat each step at its interval. The check that is given raises a failure, lest it pass for lag."""
+    stopped = threading.Event()
+
+    def repeat(seconds: float, step: Callable[[], None]) -> None:
+        while not stopped.is_set():
+            due = time.monotonic() + seconds
+            step()
+            stopped.wait(due - time.monotonic())
+
+    def check() -> None:
+        for loop in loops:
+            if loop.done():
+                loop.result()
+
+    with ThreadPoolExecutor() as pool:
+        try:
+            loops = [pool.submit(repeat, *each) for each in steps.items()]
+            yield check
+        finally:
+            stopped.set()
+    check()

@@ -1,15 +1,17 @@
 """The seeded support desk that every path is given: one team, whose tickets keep changing status."""
 
+from collections import Counter
 from dataclasses import dataclass
 from functools import cached_property
 from random import Random
 from typing import NamedTuple
 
 TEAM = "TEAM#7"
-FIRST_TICKET = 8842
+FIRST_TICKET = 10_000  # Every number has five digits, so that text and numbers sort alike.
 STATUSES = ("open", "pending", "solved")
 HOT_TICKETS = 3
 CRASHES = 4
+WATCHED_SECONDS = 2.5
 
 
 class Ticket(NamedTuple):
@@ -32,6 +34,10 @@ class Change(NamedTuple):
     new: Ticket
 
 
+def _new_tickets(places: range) -> list[Ticket]:
+    return [Ticket(FIRST_TICKET + n, STATUSES[n % len(STATUSES)], 0) for n in places]
+
+
 @dataclass(frozen=True)
 class Workload:
     tickets: int
@@ -39,10 +45,21 @@ class Workload:
     rate: int
     hot: int  # The percentage of changes aimed at the hottest tickets. The rest fall on any ticket.
     seed: int
+    listing: int = 0  # The tickets that the team grows to afterwards, to be counted and ranked.
 
     @cached_property
     def start(self) -> list[Ticket]:
-        return [Ticket(FIRST_TICKET + n, STATUSES[n % len(STATUSES)], 0) for n in range(self.tickets)]
+        return _new_tickets(range(self.tickets))
+
+    @cached_property
+    def added(self) -> list[Ticket]:
+        return _new_tickets(range(self.tickets, self.listing))
+
+    @cached_property
+    def end(self) -> list[Ticket]:
+        """After every change and addition, in the listing's order."""
+        history = [*self.start, *(change.new for change in self.schedule), *self.added]
+        return sorted({ticket.number: ticket for ticket in history}.values(), key=lambda t: t.status_key)
 
     @cached_property
     def schedule(self) -> list[Change]:
@@ -56,6 +73,12 @@ class Workload:
             desk[index] = Ticket(old.number, status, old.version + 1)
             changes.append(Change(count / self.rate, old, desk[index]))
         return changes
+
+    @cached_property
+    def own(self) -> Ticket:
+        """The ticket whose changes count as the reader's own: the busiest while the timeline watches."""
+        early = Counter(change.new.number for change in self.schedule if change.due < WATCHED_SECONDS)
+        return self.start[early.most_common(1)[0][0] - FIRST_TICKET]
 
     @cached_property
     def crashes(self) -> list[Change]:
