@@ -104,7 +104,7 @@ def address(tmp_path):
         server.shutdown()
 
 
-def test_a_browser_draws_three_charts_and_loads_nothing(browser, address, tmp_path):
+def test_a_browser_draws_both_charts_and_loads_nothing(browser, address, tmp_path):
     (tmp_path / "page.html").write_text(page(made_up()) + PROBE, encoding="utf-8")
     command = [
         browser,
@@ -123,8 +123,7 @@ def test_a_browser_draws_three_charts_and_loads_nothing(browser, address, tmp_pa
     seen = json.loads(unescape(re.search("<title>(.*?)</title>", shown.stdout)[1]))
     assert seen["loaded"] == [f"{address}/control.png"]
     assert not seen["overflow"]
-    timeline, lag, cost = seen["charts"]
-    assert list(timeline) == list(lag) == list(cost) == PATHS
+    timeline, cost = seen["charts"]
+    assert list(timeline) == list(cost) == PATHS
     assert timeline["projection"] == [["open", 33], ["stale", 33], ["pending", 33]]
-    assert lag["projection"] == [["p50", 25], ["p99", 75]]
     assert cost["projection-counted"] == [["source", 10], ["row", 40], ["ledger", 20], ["tally", 30]]

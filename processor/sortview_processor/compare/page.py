@@ -14,23 +14,17 @@ Bar = Sequence[tuple[str, float]]  # Each piece's name, which is its class in pa
 
 def page(compared: Comparison) -> str:
     template = Template(files("sortview_processor.compare").joinpath("page.html").read_text("utf-8"))
-    results, lanes = compared.results, report.timeline(compared)
+    lanes = report.timeline(compared)
     changes, counts = report.grids(compared)
     states = {path: [(state, len(list(run))) for state, run in groupby(row)] for path, *row in lanes.rows}
-    lags = {}
-    for path, result in results.items():
-        p50, p99 = (result.findings.lag_ms(share) or 0 for share in (0.5, 0.99))
-        lags[path] = [("p50", p50), ("p99", p99 - p50)]
+    units = {path: list(result.units.items()) for path, result in compared.results.items()}
     return template.substitute(
         verdict=escape(verdict.on_listing(compared)),
         choices="".join(
             f"<p><b>{escape(pick)}</b> {escape(when)}</p>" for pick, when in verdict.choices(compared)
         ),
         timeline=_chart(f"{lanes.title}: {lanes.header[1]}", states, ""),
-        lag=_chart("Lag, in milliseconds", lags, "{:,.0f}"),
-        cost=_chart(
-            "Write units a change", {path: [*each.units.items()] for path, each in results.items()}, "{:.1f}"
-        ),
+        cost=_chart("Write units a change", units, "{:.1f}"),
         changes=_table(changes, report.shortfall(compared)),
         counts=_table(counts),
     )

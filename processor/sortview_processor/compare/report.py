@@ -76,6 +76,7 @@ def _changes(compared: Comparison) -> Grid:
         "Stale, missing, doubled: reads with such a ticket. Own: reads in which the reader's own ticket was "
         "stale. Wrong: tickets, at the end. Units: write units a change, the source write included. "
         "Dollars are for those alone.",
+        f"A key is moved because UpdateItem refuses to change it: {compared.refusal}",
         f"The slowest reader listed the team every {slowest:.0f} ms, and lag is no finer than that. "
         "The handler's code ran in this process, polled four times a second; Lambda adds its own delay.",
     ]

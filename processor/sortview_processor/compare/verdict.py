@@ -47,7 +47,7 @@ def choices(compared: Comparison) -> list[tuple[str, str]]:
         (
             "Pick a key move",
             "when everyone must see a write at once, and every writer can use the transaction. The ticket "
-            f"then has no fixed key, as UpdateItem cannot change one ({compared.refusal}).",
+            "then has no fixed key.",
         ),
         (
             "Pick a projection",
