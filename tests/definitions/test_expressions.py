@@ -161,6 +161,7 @@ def load(where):
     [
         ("status = 'open' ", "in `status = 'open' `, column 8: compare with =="),
         ("a AND b", "column 3: write and, or, not, in and is in lower case"),
+        ("a ==\N{NO-BREAK SPACE}1", "column 5: this is an unusual space"),
         ("a && b", "as words"),
         ("é > 1 and lenght(a)", "column 11: no function is named 'lenght'; did you mean 'len'?"),
         ("a.startswith('x')", "no methods, only functions such as lower(title); did you mean 'starts_with'?"),

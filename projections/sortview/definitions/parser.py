@@ -27,6 +27,7 @@ _HABITS = {  # Of SQL, JavaScript, DynamoDB's own expressions and word processor
     r"&&|\|\||!(?!=)": "write and, or and not as words",
     r"\?": "write a if test else b",
     "[\u2018\u2019\u201c\u201d]": "use straight quotes",
+    r"[^\S \t\n]": "this is an unusual space, such as a no-break one; type a plain one",
     r"\b(from|class|global|import|pass|return|with|as|for|while|try|del|def)\b": (
         "Python reserves this word; write attr('name') for an attribute, or a['name'] in a map"
     ),
