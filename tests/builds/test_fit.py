@@ -161,3 +161,12 @@ def test_apply_verify_and_status_give_the_same_report(site):
     for text in said:
         assert "2 items listed; left out: rejected (1 item)" in text
         assert "outside its rank, which follows the ranked ones (1 item, such as PK=T#2)" in text
+
+
+def test_three_teams_that_each_number_from_one_are_all_listed_and_the_wider_identity_is_named(site):
+    site.create_source(PK="S", SK="S").put(*(moved_ticket(n, team=team) for team in "ABC" for n in (1, 2)))
+    built, verified = site.apply(desk.MOVED), site.run("verify", "--settle", 0)
+    assert [len(site.listing("moved", team)) for team in "ABC"] == [2, 2, 2]
+    assert re.search(r'several keys.*\(6 items.*identity = \["PK", "ticket"]', built.err)
+    assert 'identity = ["PK", "ticket"]' in verified.out
+    assert "delete" not in verified.out

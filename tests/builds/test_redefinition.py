@@ -19,6 +19,7 @@ from sortview_processor.stream.consumer import consume
 from tests.support import desk
 from tests.support.desk import ticket
 from tests.support.events import record
+from tests.support.faults import refusal
 from tests.support.interference import before_each_call, clock_ahead, interrupted_apply, once_before
 
 RISING = '[tickets]\npartition = "team"\nsort = ["priority"]\n'
@@ -225,3 +226,15 @@ def test_a_generation_that_the_handler_cannot_read_neither_blocks_nor_is_publish
     assert "the deployed handler cannot read its definition" in result.err
     assert states(site) == {1: "ready", 2: "retired"}
     assert priorities(site) == list(range(9))
+
+
+def test_the_generation_that_a_failed_apply_leaves_behind_holds_up_no_other(rising):
+    def refuse_the_new_generation(operation, request):
+        if operation == "TransactWriteItems" and "#tickets#2#" in str(request):
+            raise refusal("ValidationException")
+
+    with before_each_call(rising, refuse_the_new_generation):
+        assert rising.apply(FALLING).code == 2
+        rising.put(ticket(8, priority=8))
+        rising.drain()
+    assert (states(rising), priorities(rising)) == ({1: "ready", 2: "building"}, list(range(9)))

@@ -308,6 +308,34 @@ def test_a_key_is_explained(tickets, item, said):
     assert said in result.out
 
 
+def test_a_key_is_explained_by_the_part_of_the_expression_that_failed(site):
+    site.create_source().put({"PK": "1", "words": "900", "members": [{"id": "u1"}]})
+    where = "where = \"m.id != 'u9' and words >= 500\""
+    site.start(f'[p]\neach.m = "members"\n{where}\npartition = "m.id"\nsort = "PK"')
+    said = check(site, "--key", '{"PK": "1"}').out
+    assert 'is not listed: where fails on words >= 500 (words is "900", m is {"id":"u1"})' in said
+
+
+@pytest.mark.parametrize("damage", [None, {"n": {"N": "7"}}, {"s0": {"N": "0.5"}}, {"n": {"S": "x"}}])
+def test_a_tally_that_was_edited_or_deleted_is_found_and_a_rebuild_mends_it(site, damage):
+    counted = desk.TICKETS + 'count = "status"\nsum = "priority"'
+    site.create_source().put(*TICKETS)
+    assert check(site.start(counted)).code == 0
+    stripe = site.stored("tally#")[0]
+    site.store.put(stripe | damage) if damage else remove(site, stripe)
+    before, result = site.stored(), check(site, "--repair", "--json")
+    assert (result.code, found(result), site.stored()) == (1, [("miscounted",)], before)
+    assert "apply --rebuild" in result.out
+    assert site.apply(counted, "--rebuild").code == check(site).code == 0
+
+
+def test_a_sound_table_is_verified_from_its_scans_alone(tickets):
+    operations = set()
+    with before_each_call(tickets, lambda operation, request: operations.add(operation)):
+        assert check(tickets).code == 0
+    assert operations == {"GetItem", "Scan"}
+
+
 def test_a_key_is_plain_or_typed_json_and_anything_else_gets_an_example(site):
     site.create_source(id="N", blob="B").put({"id": 0, "blob": b"\x00\x01"})
     site.start('[all]\npartition = []\nsort = ["id"]')

@@ -66,7 +66,9 @@ def backfill_segment(store: DynamoStore, build: int, segment: int, pace: Pace) -
         note_damaged(store, outcome.damaged)
         for plan in outcome.committed:
             if plan.writes and len(live := plan.writes[-1].entry.live) > 1:
-                fillers[plan.job.generation.number].examiner.add_doubled([slot.key for slot in live.values()])
+                earlier = len(live) - len(plan.job.changes)  # A lone one was not doubled when it was met.
+                examiner = fillers[plan.job.generation.number].examiner
+                examiner.add_doubled([slot.key for slot in live.values()], earlier if earlier > 1 else 0)
         scanned += len(items)
         fits = {str(number): filler.fit().to_data() for number, filler in fillers.items()}
         state: Item = {

@@ -74,9 +74,15 @@ class Examiner:
             for name in set(names) - self._names:
                 self._consider(name)
 
-    def add_doubled(self, live: Collection[Item]) -> None:
-        """The keys of an entity that has several."""
-        self._see("doubled", "identity", next(iter(live)), wider_identity(self._projection, live), len(live))
+    def add_doubled(self, live: Collection[Item], counted: int = 0) -> None:
+        """The keys of an entity that has several, of which so many were added before."""
+        self._see(
+            "doubled",
+            "identity",
+            next(iter(live)),
+            wider_identity(self._projection, live),
+            len(live) - counted,
+        )
 
     def fit(self) -> Fit:
         found = self._fit + Fit()
