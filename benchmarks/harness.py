@@ -7,13 +7,13 @@ import sys
 import time
 from contextlib import contextmanager
 from http.client import HTTPConnection
-from statistics import median
+from pathlib import Path
+from statistics import median_low
 from typing import NamedTuple
 from unittest import mock
 
 import orjson
 
-from benchmarks import standin
 from sortview_processor.emulator import local_environment
 
 SOURCE, PROJECTIONS, LISTINGS = "Tickets", "Projections", "Listings"
@@ -28,23 +28,32 @@ def require(holds, complaint):
         raise WrongResult(complaint)
 
 
+def equals(wanted):
+    """A check of a result."""
+    return lambda found: require(found == wanted, f"got {found!r:.200} instead of {wanted!r:.200}")
+
+
 class Timing(NamedTuple):
     seconds: float
     cpu: float
     requests: int
     round_trips: int
     write_units: int
+    wasted_units: int  # Those of the write units that cancelled transactions took.
+    read_units: float
+    items_read: int
+    puts: int
 
 
 class Bench:
-    """`quick` shrinks every case to a check that it runs; its times then mean nothing."""
+    """`quick` shrinks every case to a check that it runs; its figures then mean nothing."""
 
     def __init__(self, port, quick):
         self._connection = HTTPConnection("127.0.0.1", port)
         self.quick = quick
 
-    def size(self, full):
-        return min(full, 10) if self.quick else full
+    def size(self, full, quick=10):
+        return min(full, quick) if self.quick else full
 
     def ask(self, operation, **request):
         self._connection.request("POST", "/", orjson.dumps(request), {"X-Amz-Target": operation})
@@ -54,40 +63,45 @@ class Bench:
             raise RuntimeError(f"the stand-in refused {operation}: {body.decode()}")
         return orjson.loads(body)
 
-    def load(self, key_names, items, listings=(), records=()):
-        """Start again with a source, the baselines' table and an empty projection table, and no latency."""
-        tables = {
-            SOURCE: {"Keys": key_names, "Items": items},
-            LISTINGS: {"Keys": ["pk", "sk"], "Items": listings},
-            PROJECTIONS: {"Keys": ["pk", "sk"], "Items": []},
-        }
-        self.ask("Load", Tables=tables, Records=records)
+    def dump(self, table, prefix=""):
+        """The items whose partition key begins so, in the order of their sort keys."""
+        return self.ask("Dump", TableName=table, Prefix=prefix)["Items"]
 
-    def dump(self, table):
-        return self.ask("Dump", TableName=table)["Items"]
+    @contextmanager
+    def modelled(self, capacity=False, contention=False):
+        """Outside this block the stand-in answers at once, and cancels nothing for want of room."""
+        self.ask("Model", Latency=not self.quick, Capacity=capacity, Contention=contention)
+        try:
+            yield
+        finally:
+            self.ask("Model")
 
-    def race(self, *contenders, runs=5, warm=True):
+    def measure(self, run, puts_under="", **limits):
+        """One run's timing and result. What it writes stays."""
+        gc.collect()
+        with self.modelled(**limits):
+            wall, cpu = time.perf_counter(), time.process_time()
+            result = run()
+            wall, cpu = time.perf_counter() - wall, time.process_time() - cpu
+            meter = self.ask("Meter", Prefix=puts_under)
+        metered = (meter[name] for name in ("WriteUnits", "WastedUnits", "ReadUnits", "ItemsRead", "Puts"))
+        return Timing(wall, cpu, len(meter["Calls"]), round_trips(meter["Calls"]), *metered), result
+
+    def race(self, *contenders, runs=5, warm=True, **limits):
         """The median timing of each (run, check) pair. They take turns, each from the tables as they are."""
         self.ask("Save")
+        for run, _ in contenders if warm and not self.quick else ():  # Opens connections and fills caches.
+            with self.modelled():
+                run()
+            self.ask("Restore")
         timings = [[] for _ in contenders]
-        for run, _ in contenders if warm else ():  # Opens connections and fills caches.
-            self.ask("Restore", Waiting=not self.quick)
-            run()
         for _ in range(1 if self.quick else runs):
             for (run, check), own in zip(contenders, timings, strict=True):
-                own.append(self._time(run, check))
-        self.ask("Restore", Waiting=False)
-        return [Timing(*map(median, zip(*own, strict=True))) for own in timings]
-
-    def _time(self, run, check):
-        self.ask("Restore", Waiting=not self.quick)
-        gc.collect()
-        wall, cpu = time.perf_counter(), time.process_time()
-        result = run()
-        wall, cpu = time.perf_counter() - wall, time.process_time() - cpu
-        meter = self.ask("Meter")
-        check(result)
-        return Timing(wall, cpu, len(meter["Calls"]), round_trips(meter["Calls"]), meter["WriteUnits"])
+                timing, result = self.measure(run, **limits)
+                check(result)
+                own.append(timing)
+                self.ask("Restore")
+        return [Timing(*map(median_low, zip(*own, strict=True))) for own in timings]
 
 
 def round_trips(calls):
@@ -102,30 +116,10 @@ def round_trips(calls):
 @contextmanager
 def started(quick=False):
     """A stand-in in its own process, with this one's AWS settings aimed at it."""
+    command = [sys.executable, "-m", "benchmarks.standin"]
     pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE}
-    with subprocess.Popen([sys.executable, standin.__file__], **pipes) as process:
+    with subprocess.Popen(command, cwd=Path(__file__).parents[1], **pipes) as process:
         port = int(process.stdout.readline())
         settings = local_environment(f"http://127.0.0.1:{port}") | {"SORTVIEW_TABLE": PROJECTIONS}
         with mock.patch.dict(os.environ, settings, clear=True):
             yield Bench(port, quick)
-
-
-def spell(seconds):
-    return f"{seconds:.2f} s" if seconds >= 1 else f"{seconds * 1000:.{int(seconds < 0.1)}f} ms"
-
-
-def verdict(target, met):
-    return f"{target}: {'met' if met else '**missed**'}"
-
-
-def comparison(work, ours, baseline="", theirs=None, *, faster=None, within=None):
-    """Two times side by side. The target is to be `faster` times as fast, or `within` times as long."""
-    row = {"Work": work, "sortview": spell(ours)}
-    if theirs is not None:
-        ratio = f"{theirs / ours:.1f}× as fast" if faster else f"{ours / theirs:.2f}× as long"
-        row |= {"Baseline": f"{baseline}: {spell(theirs)}", "Ratio": ratio}
-    if faster:
-        row["Target"] = verdict(f"{faster}×", theirs / ours >= faster)
-    if within:
-        row["Target"] = verdict(f"at most {within}×", ours / theirs <= within)
-    return row

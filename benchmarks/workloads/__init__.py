@@ -1,0 +1,1 @@
+"""Data made by us, its stream records, and oracles that share no code with the product."""
