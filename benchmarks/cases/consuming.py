@@ -17,7 +17,7 @@ def _row(bench, work, workload, *, per_record=False, runs=3):
     load(bench, workload, [row for item in workload.before for row in tuned.rows.of(wire(item)).values()])
     theirs = partial(consuming, workload, check=partial(check_baseline, bench, workload))
     handling = Projected(bench, workload).build().handling()
-    ours, *others = bench.race(handling, theirs(tuned.safe), theirs(tuned.blind), runs=runs)
+    ours, *others = bench.race(handling, theirs(tuned.safe), theirs(tuned.blind), runs=runs, warm=runs > 1)
     # These mostly wait, so a long run is its own average.
     repeats = runs if len(workload.changes) < 10 else 1
     slow = [draft.batch_writer, draft.per_record] if per_record else [draft.batch_writer]

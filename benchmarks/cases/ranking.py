@@ -39,9 +39,10 @@ def board(bench):
     sizes = [item_size(wire(player)) for player in players]
 
     def row(work, call, check, counted):
-        strong, eventual = bench.race(*((partial(call, consistent=each), check) for each in (True, False)))
+        contenders = [(partial(call, consistent=each), check) for each in (True, False)]
+        strong, eventual = bench.race(*contenders, runs=3)
         gsi = read_units(sum(sizes[:counted]), consistent=False)
-        beside = f"{gsi:,g} ({gsi / strong.read_units:.0f}× and {gsi / eventual.read_units:.0f}×)"
+        beside = f"{gsi:,.0f} ({gsi / strong.read_units:.0f}× and {gsi / eventual.read_units:.0f}×)"
         units = (f"{each.read_units:g}" for each in (strong, eventual))
         return work, spell(strong.seconds), str(strong.round_trips), *units, beside
 
