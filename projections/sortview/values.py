@@ -29,7 +29,7 @@ _NUMERAL = re.compile(r"[+-]?(?:\d++\.?\d*+|\.\d++)(?:[eE][+-]?\d{1,4})?", re.AS
 
 def number(text: str) -> str | None:
     """The one spelling of a number ("1.50E2" is "150"), or None if DynamoDB could not hold it."""
-    if text.isdigit() and text.isascii() and text[0] != "0" and len(text) <= 38:
+    if text.isdigit() and text.isascii() and (text[0] != "0" or text == "0") and len(text) <= 38:
         return text
     if not _NUMERAL.fullmatch(text):
         return None
@@ -52,9 +52,14 @@ def read_item(raw: object, only: Iterable[str] | None = None, depth: int = 1) ->
             continue
         value = raw[name]
         if type(value) is dict and len(value) == 1 and name.isascii():
-            # Most attributes are plain text or whole numbers, and are canonical as they stand.
-            text = value.get("S") or value.get("N")
-            if type(text) is str and (text.isascii() if "S" in value else number(text) is text):
+            # Most attributes are plain text, whole numbers or flags, and are canonical as they stand.
+            if type(text := value.get("S")) is str:
+                canonical = text.isascii()
+            elif type(text := value.get("N")) is str:
+                canonical = number(text) is text
+            else:
+                canonical = type(value.get("BOOL")) is bool
+            if canonical:
                 item[name] = value
                 continue
         try:

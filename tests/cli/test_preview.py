@@ -49,7 +49,7 @@ def test_a_table_with_no_stream_is_sampled_and_nothing_is_written(preview, site)
 def test_a_long_listing_of_numbers_gets_a_step_for_ranks(preview):
     items = json_lines({"id": n, "score": n} for n in range(10_000))
     result = preview("-", "--key", "id", toml='[b]\npartition = []\nsort = "score"', stdin=items)
-    assert 'count = { by = "score", step = 100 }' in result.err
+    assert 'count = { by = "score", step = 200 }' in result.err
 
 
 def test_a_key_that_is_too_short_does_not_pass_unremarked(preview):

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from decimal import Decimal
-from math import ceil, floor, log10, sqrt
+from math import floor, log10, sqrt
 from statistics import fmean
 from typing import NamedTuple
 
@@ -54,9 +54,12 @@ def _step(listing: Listing, scale: float) -> Decimal | None:
     values = sorted(Decimal(keys.value_of(part)["N"]) for part in parts if keys.type_of(part) == "N")
     if len(values) * scale < LONG_LISTING:
         return None
-    quarter = len(values) // 4  # The middle half sets the width, since outliers would stretch it.
-    width = 2 * float(values[-1 - quarter] - values[quarter]) / ceil(sqrt(len(values) * scale) / 2)
+    outliers = len(values) // 100
+    width = float(values[-1 - outliers] - values[outliers]) / (sqrt(len(values) * scale) / 2)
     if width <= 0:
         return None
     power = floor(log10(width))
-    return max(each for each in (1, 2, 5) if each == 1 or each * 10.0**power <= width) * Decimal(10) ** power
+    return (
+        next(each for each in (1, 2, 5, 10) if each == 10 or each * 10.0**power >= width)
+        * Decimal(10) ** power
+    ).normalize()

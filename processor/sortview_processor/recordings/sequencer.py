@@ -23,6 +23,7 @@ class Sequencer:
     def __init__(self, *, file_order: bool) -> None:
         self._file_order = file_order
         self._seen: dict[str, list[_Seen]] = {}  # By key, the last applied first.
+        self._highest: dict[str, int] = {}
         self._schemas: dict[int, set[str]] = {}
         self._streams: set[str | None] = set()
         self._unnumbered = self._reused = self._older = 0
@@ -45,12 +46,14 @@ class Sequencer:
         change = _Seen(number, _fingerprint(record))
         seen = self._seen.get(record.key_id)
         if seen is None:
-            self._seen[record.key_id] = [change]
+            self._seen[record.key_id], self._highest[record.key_id] = [change], number
             return record
-        if change in seen:
+        newer = number > self._highest[record.key_id]
+        if newer:
+            self._highest[record.key_id] = number
+        elif change in seen:
             self._older += change != seen[0]
             return record
-        newer = number > max(seen).number
         reused = not newer and any(number == earlier.number for earlier in seen)
         seen.insert(0 if newer or reused else 1, change)
         del seen[REMEMBERED:]

@@ -143,7 +143,9 @@ def _one_of(value: Maybe, choices: Maybe) -> bool:
     """The table form of `where`: a list or set matches by any of its elements."""
     if not value or not choices:
         return False
-    return value in choices["L"] or any(element in choices["L"] for element in elements(value) or ())
+    if "S" in value or (found := elements(value)) is None:
+        return value in choices["L"]
+    return any(element in choices["L"] for element in found)
 
 
 def _prefixed(value: Maybe, prefix: Maybe) -> bool:

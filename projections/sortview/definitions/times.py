@@ -19,6 +19,7 @@ TYPICAL_SECONDS = {"year": 365 * 86400, "month": 30 * 86400, "day": 86400, "hour
 
 _FIRST, _LAST = "0001-01-01T00:00:00.000000000", "9999-12-31T23:59:59.999999999"
 _EPOCH = datetime(1970, 1, 1)
+_USUAL = re.compile(r"(\d{4}-\d\d-\d\dT(?:[01]\d|2[0-3]):\d\d:\d\d)(\.\d{1,9})?(?:Z|\+00:00)?", re.ASCII)
 _EPOCH_TEXT = re.compile(r"-?\d{9,}(\.\d+)?", re.ASCII)  # Eight digits are an ISO date.
 _RUN_TOGETHER = re.compile(
     r"(19|20)\d\d(0[1-9]|1[0-2])(0[1-9]|[12]\d|3[01])(([01]\d|2[0-3])[0-5]\d([0-5]\d(\d{3})?)?)?", re.ASCII
@@ -53,11 +54,6 @@ def instant(value: Value, pattern: str | None = None) -> str | None:
     text = value.get("S") or value.get("N")
     if not text or len(text) > _LONGEST:
         return None
-    return _read(text, "N" in value, pattern)
-
-
-@lru_cache(maxsize=256)  # The rows of one item read the same times.
-def _read(text: str, numeric: bool, pattern: str | None) -> str | None:
     if pattern:
         try:
             moment = datetime.strptime(text, pattern)
@@ -65,7 +61,10 @@ def _read(text: str, numeric: bool, pattern: str | None) -> str | None:
         except (ValueError, OverflowError):
             pass
     try:
-        if numeric or _EPOCH_TEXT.fullmatch(text):
+        if usual := _USUAL.fullmatch(text):  # It is an instant already, but for its width.
+            datetime.fromisoformat(usual[1])
+            return usual[1] + (usual[2] or ".").ljust(10, "0")
+        if "N" in value or _EPOCH_TEXT.fullmatch(text):
             return _from_epoch(text)
         return _from_text(text.upper())
     except (ValueError, OverflowError):

@@ -12,7 +12,7 @@ from decimal import Decimal
 from functools import lru_cache
 from hashlib import blake2b
 
-from sortview.values import Item, Value, as_text
+from sortview.values import Item, Value
 
 SEPARATOR = " "
 MISSING = "~"  # Above every tag, so a missing value is last in either direction.
@@ -30,6 +30,10 @@ _PLAIN = re.compile('["-~]*').fullmatch  # ASCII with nothing to escape.
 _FLIP_DIGITS = str.maketrans("0123456789", "9876543210")
 _FLIP_BYTES = bytes(range(255, -1, -1))
 _DIGEST = re.compile(r"\.[\w-]{20}~?\Z", re.ASCII)
+_BOOLEANS = {
+    False: {False: "?0false", True: "?1true"},
+    True: {True: "A0true", False: "A1false"},
+}  # By direction.
 _TYPES = {"#": "N", "D": "N", ":": "S", "C": "S", "=": "B", "B": "B", "?": "BOOL", "A": "BOOL"}
 
 
@@ -114,7 +118,7 @@ def part(value: Value, descending: bool = False, room: int = WHOLE, cut_escaped:
             return f"B{data[:limit].translate(_FLIP_BYTES).hex()}{rest}~"
         return f"={data[:limit].hex()}{rest}"
     if "BOOL" in value:
-        return f"{'A' if descending else '?'}{int(value['BOOL'] != descending)}{as_text(value)}"
+        return _BOOLEANS[descending][value["BOOL"]]
     return None
 
 
@@ -181,7 +185,8 @@ def ordered(values: Iterable[Value]) -> str:
 def key_order(key: Item) -> str:
     """Orders source keys, by their attributes in name order: an event file gives no key schema."""
     if len(key) == 1:
-        return ordered(key.values())
+        (value,) = key.values()
+        return part(value) or MISSING
     return ordered([key[name] for name in sorted(key)])
 
 
