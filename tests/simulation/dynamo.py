@@ -2,17 +2,25 @@
 
 import re
 from collections import Counter
+from email.utils import formatdate
+from functools import lru_cache
 from math import inf
 from zlib import crc32
 
 from botocore.exceptions import ClientError, ReadTimeoutError
 
-from tests.simulation.scheduler import Broken, Killed
+from tests.simulation.scheduler import EPOCH, Broken, Killed
 
 SOURCE, PROJECTIONS = "Tickets", "Projections"
 REPLICA_LAG = 2  # Seconds for which a read that is not consistent may miss a write.
+UNITS = 2  # What a transaction pays for an item. Every item here is taken to be under 1 KB.
 
 _TERM = re.compile(r"attribute_(not_)?exists\((\S+)\)|(\S+) (=|<>) (:\w+)")
+_KEY_CONDITIONS = {
+    "pk = :pk": {":pk"},
+    "pk = :pk AND sk <= :high": {":pk", ":high"},
+    "pk = :pk AND sk BETWEEN :low AND :high": {":pk", ":low", ":high"},
+}
 
 
 def _error(code, operation, status=400, **more):
@@ -20,7 +28,14 @@ def _error(code, operation, status=400, **more):
     return ClientError(response | more, operation)
 
 
+@lru_cache(maxsize=4096)
+def _dated(second):
+    return {"HTTPHeaders": {"date": formatdate(EPOCH + second, usegmt=True)}}
+
+
 def _holds(request, item):
+    if not (condition := request.get("ConditionExpression")):
+        return True
     names, values = request.get("ExpressionAttributeNames", {}), request.get("ExpressionAttributeValues")
 
     def term(text):
@@ -29,8 +44,19 @@ def _holds(request, item):
             return (names.get(subject, subject) in item) != bool(absent)
         return (item.get(names.get(left, left)) == values[right]) == (sign == "=")
 
-    condition = request.get("ConditionExpression")
-    return not condition or any(all(map(term, each.split(" AND "))) for each in condition.split(" OR "))
+    return any(all(map(term, each.split(" AND "))) for each in condition.split(" OR "))
+
+
+def _result(action, old):
+    """The item that an action of a transaction leaves."""
+    if "UpdateExpression" not in action:
+        return action.get("Item")
+    item = dict(old or action["Key"])
+    for term in action["UpdateExpression"].removeprefix("ADD ").split(", "):
+        name, value = term.split()
+        added = int(action["ExpressionAttributeValues"][value]["N"])
+        item[name] = {"N": str(added + int(item[name]["N"] if name in item else 0))}
+    return item
 
 
 def _require(legal, what):
@@ -76,12 +102,17 @@ class Dynamo:
         self.scheduler = scheduler
         self.max_actions = max_actions
         self.tables = {SOURCE: Items(scheduler, "PK", "SK"), PROJECTIONS: Items(scheduler, "pk", "sk")}
+        self.stream = None  # The source's.
         self.on_commit = None  # Told the (address, old item, new item) of each atomic write.
         self.seen = Counter()
+        self.units = Counter()  # Write units of transactions, "used" or "wasted".
+        self._held = {}  # The process whose transaction is in flight on each item.
+        self._credit = {}  # For each partition key, the write units that it had left, and when.
         self.calm()
 
     def calm(self):
         self.latency = self.stalls = self.fault_rate = self.faults_left = self.throttled_until = 0
+        self.capacity = inf  # Write units a second for each partition key, with one second's burst.
 
     def _fault(self, kind, weight=1):
         if self.faults_left and self.scheduler.random.random() < self.fault_rate * weight:
@@ -106,6 +137,7 @@ class Dynamo:
         if (writes and scheduler.now < self.throttled_until) or self._fault("throttle", 0.3):
             raise _error("ProvisionedThroughputExceededException", operation)
         reply = effect()
+        reply["ResponseMetadata"] = _dated(int(scheduler.now))
         if self._fault("crash", 0.6 if writes else 0.1):
             process.dies_at = -inf
         self._travel()
@@ -122,12 +154,24 @@ class Dynamo:
             self.scheduler.process.read_source = True
         return self.tables[name]
 
-    def _write(self, table, changes):
+    def _write(self, table, changes, transaction=False):
         done = [(address, table.get(address), item) for address, item in changes]
         for address, item in changes:
             table.set(address, item)
-            self.scheduler.note(*(("put", *address, item) if item else ("delete", *address)))
-        self.on_commit(done)
+            self.scheduler.note("put" if item else "delete", address, item or "")
+        self.on_commit(done, transaction)
+
+    def describe_table(self, TableName):
+        def effect():
+            table = {
+                "TableName": TableName,
+                "KeySchema": [{"AttributeName": name} for name in self.tables[TableName].key_names],
+            }
+            if TableName == SOURCE and self.stream:
+                table |= {"StreamSpecification": {"StreamEnabled": True}, "LatestStreamArn": self.stream}
+            return {"Table": table}
+
+        return self._call("DescribeTable", effect)
 
     def get_item(self, TableName, Key, ConsistentRead=False):
         def effect():
@@ -142,6 +186,8 @@ class Dynamo:
         table = self._table(TableName)
 
         def effect():
+            if table.address(Item) in self._held:
+                raise _error("TransactionConflictException", "PutItem")
             if not _holds(condition, table.get(table.address(Item)) or {}):
                 raise _error("ConditionalCheckFailedException", "PutItem")
             self._write(table, [(table.address(Item), Item)])
@@ -191,31 +237,72 @@ class Dynamo:
 
     def transact_write_items(self, TransactItems):
         table = self.tables[PROJECTIONS]
-        actions = [action.get("Put") or action["Delete"] for action in TransactItems]
+        actions = [action.get("Put") or action.get("Delete") or action["Update"] for action in TransactItems]
         addresses = [table.address(action.get("Item") or action["Key"]) for action in actions]
         _require(0 < len(actions) <= self.max_actions, f"{len(actions)} actions in a transaction")
         _require(len(set(addresses)) == len(addresses), "one item twice in a transaction")
 
         def effect():
-            codes = [
-                "None" if _holds(action, table.get(address) or {}) else "ConditionalCheckFailed"
-                for action, address in zip(actions, addresses, strict=True)
-            ]
-            self.seen["failed condition"] += "ConditionalCheckFailed" in codes
+            codes = self._admit(addresses)
+            if not any(codes):
+                self._hold(addresses)
+            for at, (action, address) in enumerate(zip(actions, addresses, strict=True)):
+                if not codes[at] and not _holds(action, table.get(address) or {}):
+                    codes[at] = "ConditionalCheckFailed"
+                    self.seen["failed condition"] += 1
             if self._fault("conflict"):
                 draw = self.scheduler.random
                 codes[draw.randrange(len(codes))] = draw.choice(["TransactionConflict", "ThrottlingError"])
-            if set(codes) != {"None"}:
+            self.units["wasted" if any(codes) else "used"] += UNITS * (
+                len(codes) - codes.count("ThrottlingError")
+            )
+            if any(codes):
                 self.scheduler.note("cancelled", *codes)
-                reasons = [{"Code": code} for code in codes]
+                reasons = [{"Code": code or "None"} for code in codes]
                 raise _error(
                     "TransactionCanceledException", "TransactWriteItems", CancellationReasons=reasons
                 )
             self.seen["commit"] += 1
-            self._write(table, [(at, each.get("Item")) for at, each in zip(addresses, actions, strict=True)])
+            results = [
+                (at, _result(each, table.get(at))) for at, each in zip(addresses, actions, strict=True)
+            ]
+            self.seen["step"] += any(item and "unfinished" in item for _, item in results)
+            self._write(table, results, transaction=True)
             return {}
 
         return self._call("TransactWriteItems", effect, writes=True)
+
+    def _admit(self, addresses):
+        """For each action, the reason to cancel it, if any. One that is not throttled pays even so."""
+        codes = [None] * len(addresses)
+        if self.capacity < inf:
+            now, capacity, left = self.scheduler.now, self.capacity, {}
+            for pk, _ in addresses:
+                credit, since = self._credit.get(pk, (capacity, now))
+                left[pk] = min(credit + (now - since) * capacity, capacity)
+            # At true scale a transaction always fits the burst, so a rested key takes a whole one here too.
+            rested = {pk for pk, credit in left.items() if credit == capacity}
+            for at, (pk, _) in enumerate(addresses):
+                if left[pk] >= UNITS or pk in rested:
+                    left[pk] = max(left[pk] - UNITS, 0)
+                else:
+                    codes[at] = "ThrottlingError"
+            self._credit |= {pk: (credit, now) for pk, credit in left.items()}
+            self.seen["hot listing"] += any(codes)
+        for at, address in enumerate(addresses if self._held else ()):
+            if holder := self._held.get(address):
+                if holder is self.scheduler.process and address[0].startswith("tally#"):
+                    raise Broken("own stripe", f"two transactions of one worker are on {address}")
+                codes[at] = codes[at] or "TransactionConflict"
+                self.seen["contention"] += 1
+        return codes
+
+    def _hold(self, addresses):
+        if self.latency:
+            self._held |= dict.fromkeys(addresses, self.scheduler.process)
+            self.scheduler.sleep(self.scheduler.random.random() * self.latency)
+            for address in addresses:
+                del self._held[address]
 
     def _page(self, table, addresses, Limit=None, ConsistentRead=False):
         """DynamoDB may end a page anywhere, and says so even when nothing follows."""
@@ -246,15 +333,25 @@ class Dynamo:
         return self._call("Scan", effect)
 
     def query(self, TableName, KeyConditionExpression, ExpressionAttributeValues, **options):
-        assert KeyConditionExpression == "pk = :pk", "only whole partitions are simulated"
-        pk = self.scheduler.process.queried = ExpressionAttributeValues[":pk"]["S"]
+        values = {name: value["S"] for name, value in ExpressionAttributeValues.items()}
+        _require(_KEY_CONDITIONS.get(KeyConditionExpression) == values.keys(), KeyConditionExpression)
+        pk, low, high = values[":pk"], values.get(":low", ""), values.get(":high", "\U0010ffff")
+        _require(all(values.values()) and low <= high, f"a Query of {values}")
+        self.scheduler.process.queried = pk
         forward, start = options.pop("ScanIndexForward", True), options.pop("ExclusiveStartKey", None)
+        after, projected = start and start["sk"]["S"], options.pop("ProjectionExpression", None)
+        _require(not start or low <= after <= high, "a start key outside the range")
 
         def effect():
             table = self._table(TableName)
-            keys = sorted(table.partitions.get(pk, ()), reverse=not forward)
+            keys = sorted(
+                (sk for sk in table.partitions.get(pk, ()) if low <= sk <= high), reverse=not forward
+            )
             if start:
-                keys = [sk for sk in keys if (sk > start["sk"]["S"] if forward else sk < start["sk"]["S"])]
-            return self._page(table, [(pk, sk) for sk in keys], **options)
+                keys = [sk for sk in keys if (sk > after if forward else sk < after)]
+            reply = self._page(table, [(pk, sk) for sk in keys], **options)
+            if projected:
+                reply["Items"] = [{projected: item[projected]} for item in reply["Items"]]
+            return reply
 
         return self._call("Query", effect)

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from sortview.errors import SortviewError
 from sortview_processor.handler import handler
-from tests.simulation.scheduler import Broken, Killed, Process
+from tests.simulation.scheduler import Broken, Killed
 
 MAX_FAILURES = 200
 
@@ -58,6 +58,7 @@ class Mapping:
                 continue
             if (failures := failures + 1) > MAX_FAILURES:
                 raise Broken("progress", f"a shard is stuck at {rest[0].record}")
+            self.scheduler.sleep(0.02 * (failures - 1) ** 2)  # Lambda backs off.
             if self.scheduler.chance(self.settings.discards):
                 self._count("discard")
                 self.on_discard(rest)
@@ -90,7 +91,8 @@ class Mapping:
 
     def _start(self, name, batch, after):
         scheduler = self.scheduler
-        process = Process(name, scheduler.now + after + self.settings.timeout, batch=batch)
+        process = scheduler.new_process(name, after, batch=batch)
+        process.dies_at = process.started + self.settings.timeout
         context = SimpleNamespace(
             get_remaining_time_in_millis=lambda: (process.dies_at - scheduler.now) * 1e3
         )

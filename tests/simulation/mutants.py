@@ -1,4 +1,4 @@
-"""The twelve rules of docs/architecture.md, each broken by one edit to the real code."""
+"""The rules of docs/architecture.md, each broken by one edit to the real code."""
 
 import inspect
 import textwrap
@@ -6,10 +6,14 @@ from collections.abc import Callable
 from contextlib import contextmanager
 from typing import NamedTuple
 
-from sortview_processor.builds import lifecycle
-from sortview_processor.drift import diagnosis, inspection
-from sortview_processor.engine import changes, commit, planner
-from sortview_processor.storage import dynamo as store
+from sortview.dynamo.clock import Clock
+from sortview.stored import rows
+from sortview_processor.builds import apply, lifecycle
+from sortview_processor.drift import diagnosis, inspection, recount
+from sortview_processor.engine import changes, commit, planner, steps
+from sortview_processor.engine.stripes import Stripes
+from sortview_processor.storage.dynamo import DynamoStore
+from sortview_processor.storage.transaction import Transaction
 from sortview_processor.stream import consumer
 
 
@@ -23,7 +27,8 @@ class Mutant(NamedTuple):
         source = textwrap.dedent(inspect.getsource(self.function))
         assert source.count(self.old) == 1, f"{self.function.__name__} has changed; rewrite its mutant"
         compiled, original = {}, self.function.__code__
-        exec(source.replace(self.old, self.new), self.function.__globals__, compiled)
+        edited = "from __future__ import annotations\n" + source.replace(self.old, self.new)
+        exec(edited, self.function.__globals__, compiled)
         self.function.__code__ = compiled[self.function.__name__].__code__
         try:
             yield
@@ -31,45 +36,90 @@ class Mutant(NamedTuple):
             self.function.__code__ = original
 
 
+_SEND = "self.send(lambda client: client.transact_write_items(TransactItems=actions))"
+_MEND = """for each in suspects:
+        key = {"pk": {"S": each.generation.tally_pk(each.partition)}, "sk": {"S": each.band + "31"}}
+        values = {":n": {"N": str(-each.difference.rows)}}
+        update = {"Key": key, "UpdateExpression": "ADD n :n", "ExpressionAttributeValues": values}
+        table.send(lambda client: client.transact_write_items(TransactItems=[{"Update": update}]))
+    for share in RECHECKS:"""
+
 MUTANTS = {
-    "1-any-number-applies": Mutant(planner._fold, "sequence > known[0]", "True"),
-    "1-numbers-as-text": Mutant(planner._fold, "sequence > known[0]", "str(sequence) > str(known[0])"),
+    "1-any-number-applies": Mutant(planner._fold, "sequence > known.sequence", "True"),
+    "1-numbers-as-text": Mutant(
+        planner._fold, "sequence > known.sequence", "str(sequence) > str(known.sequence)"
+    ),
     "2-numbers-across-keys": Mutant(
         planner._fold,
-        "sequence > known[0]",
-        "sequence > max(each[0] for each in [known, *entry.live.values(), *entry.dead.values()])",
+        "sequence > known.sequence",
+        "sequence > max(each.sequence for each in [known, *entry.live.values(), *entry.dead.values()])",
     ),
-    "3-no-dead-slot": Mutant(planner.plan, "dead[key_id] = Dead(sequence, now)", "pass"),
+    "3-no-dead-slot": Mutant(planner.plan, "dead[key_id] = Dead(each.sequence, now, each.written)", "pass"),
     "4-unconditional-commit": Mutant(
-        store.DynamoStore._actions, '{"Put": put}', '{"Put": {"TableName": table, "Item": entry}}'
+        Transaction._entry,
+        "if write.expected is None:",
+        'return {"TableName": self._table, "Item": item}\n    if False:',
     ),
     "5-slot-not-advanced": Mutant(
         planner.plan,
-        "_steps(job, entry, target, placement)",
-        "_steps(job, entry, target, placement) "
-        "if projection.identity or job.repair or entry.unfinished or not rows or rows != entry.rows else []",
+        "steps(job, entry, target, placement, size)",
+        "steps(job, entry, target, placement, size) "
+        "if holds or job.repair or entry.unfinished or not target.rows or target.rows != entry.rows else []",
     ),
     "5-dropped-without-old-image": Mutant(changes._changes_nothing, "old is not None and", "old is None or"),
     "6-cached-catalog": Mutant(
-        consumer.consume,
-        "_start_early(store, guess, records, deadline) if guess",
-        "(guess, None) if guess and guess.generations",
+        consumer._apply_while_reading_catalog,
+        "return not catalog.exception() and",
+        "return bool(guess) or not catalog.exception() and",
     ),
     "7-source-before-ledger": Mutant(
-        commit._Chunk._plan, "plans = {}", "plans, entries = {}, self.store.read([job[:2] for job in jobs])"
+        commit._Chunk._plan,
+        "now, rev = int(",
+        "again = self.store.entries([job.name for job, _, _ in sound])\n"
+        "    sound = [(j, new if isinstance(new, Entry) else e, r) for (j, e, r), new in zip(sound, again)]\n"
+        "    now, rev = int(",
     ),
-    "8-scan-overwrites-slot": Mutant(changes.from_scan, "slot, SCANNED,", "slot, None,"),
-    "9-old-images-apply": Mutant(changes.from_stream, "created > generation.registered", "True"),
-    "9-dated-before-it-is-stored": Mutant(lifecycle._add, "now + WORKER_SECONDS", "now"),
-    "9-refresh-forgotten": Mutant(planner.keys_to_read, "change.created <= entry.refreshed", "False"),
-    "10-steps-not-recorded": Mutant(planner._steps, "rows=rows, unfinished", "unfinished"),
+    "8-scan-overwrites-slot": Mutant(
+        changes.from_scan,
+        "jobs.add(entity, change)",
+        "jobs.add(entity, Imposed(change.key, change.key_id, change.placement))",
+    ),
+    "9-old-images-apply": Mutant(changes._net_change, " or _is_old(generation, created)", ""),
+    "9-dated-before-it-is-stored": Mutant(
+        apply.register,
+        "return catalog",
+        "return lifecycle.date(catalog, [each.number for each in catalog.active], store.now())",
+    ),
+    "9-refresh-forgotten": Mutant(planner.plan, "refreshed = max(refreshed or 0, now)", "pass"),
+    "10-steps-not-recorded": Mutant(steps.steps, "rows=rows, unfinished", "unfinished"),
     "10-redelivery-does-not-resume": Mutant(planner._fold, " or resumes:", ":"),
-    "11-no-recheck": Mutant(inspection.confirm, "in _RECHECKS:", "in ():"),
-    "11-slots-not-compared": Mutant(diagnosis.source_faults, "wanted = ", "faults, wanted = [], "),
+    "11-no-recheck": Mutant(inspection.confirm, "in RECHECKS:", "in ():"),
+    "11-slots-not-compared": Mutant(diagnosis.source_faults, "faults += unfinished", "faults = unfinished"),
     "12-number-reused": Mutant(
         lifecycle._add,
         "catalog.last_number + 1",
         "max([0, *(each.number for each in catalog.generations)]) + 1",
     ),
     "12-retired-is-published": Mutant(lifecycle.publish, 'each.state == "building"', 'each.state != "ready"'),
+    "13-tally-after-its-rows": Mutant(
+        DynamoStore.commit,
+        _SEND,
+        f"at = len(actions) - len(stripes); [{_SEND} for actions in (actions[:at], actions[at:]) if actions]",
+    ),
+    "13-one-entity-counted": Mutant(
+        Transaction.__init__, "totals[tally] + change if tally in totals else change", "change"
+    ),
+    "14-stripe-shared": Mutant(Stripes._take, " if (tally, each) not in self._busy", ""),
+    "14-stripe-kept": Mutant(DynamoStore.commit, "self._stripes.conflicted()", "pass"),
+    "15-mended-in-place": Mutant(recount.miscounted, "for share in RECHECKS:", _MEND),
+    "15-one-recount": Mutant(recount.miscounted, "in RECHECKS:", "in ():"),
+    "16-one-key-for-all-partitions": Mutant(rows.shown, "reverse=True)", "reverse=True)[:1]"),
+    "17-no-successor": Mutant(planner.keys_to_read, " if job.generation.projection.identity", " if False"),
+    "18-damage-holds-up-the-shard": Mutant(
+        consumer._settle_failures, "result.skipped.append(job)", "outcome.failed.append(Failure(job, reason))"
+    ),
+    "18-slot-let-go-unnoted": Mutant(planner._prune, "refreshed = max(refreshed or 0, slot.since)", "pass"),
+    "19-throttle-as-conflict": Mutant(commit._Chunk._send, "pacer.throttled(cancelled.hot, sent_at)", "pass"),
+    "20-machine-time": Mutant(Clock.now, "if self._offset is None", "if True"),
+    "20-dropped-too-soon": Mutant(changes.concerns, " - WORKER_SECONDS", ""),
 }

@@ -1,12 +1,16 @@
 """What users are promised, checked against the stored rows and the source's history, never the ledger."""
 
-from functools import cache
+from collections import Counter
+from functools import cache, lru_cache
+from itertools import groupby
 
-from sortview.definitions.model import parse_definitions
-from sortview.stored.catalog import Catalog, owner
+from sortview.definitions.loading import parse_definitions
+from sortview.stored.catalog import Catalog
 from tests.simulation.dynamo import PROJECTIONS
-from tests.simulation.oracle import REJECTED, VIEWS, key_of, ticket_of
+from tests.simulation.oracle import RANKED_STAGES, REJECTED, VIEWS, key_of, stage_of, ticket_of
 from tests.simulation.scheduler import Broken
+
+DAMAGED = "!!damaged"
 
 _NEXT_STATES = {"building": ("building", "ready", "retired"), "ready": ("ready", "retired")}
 
@@ -21,10 +25,26 @@ def _view_of(text):
     return next(view for view in VIEWS if definition_of(view).to_text() == text)
 
 
+@lru_cache(maxsize=4096)
+def owner(pk):
+    """An item's kind, its generation's number, and its listing or entity. Shards are not told apart."""
+    if not pk.startswith(("row#", "tally#", "ledger#")):
+        return None, None, None
+    kind, _, number, name = pk.split("#", 3)
+    return kind, int(number), name.removesuffix("!!0").removesuffix("!!1")
+
+
 def plain_row(stored):
     item = stored["item"]["M"]
     item = item["key"]["M"] if "reason" in item else item
-    return {name: int(value["N"]) if "N" in value else value["S"] for name, value in item.items()}
+    return {
+        name: value["S"] if "S" in value else int(value["N"]) if "N" in value else value["BOOL"]
+        for name, value in item.items()
+    }
+
+
+def _ordinal(sk):
+    return int(sk[-2:], 16) if sk[-4:-2] == " +" else 0
 
 
 class Promises:
@@ -35,7 +55,9 @@ class Promises:
         self.source = source
         self.catalog = Catalog()
         self.views = {}  # By generation number, of every generation there has been.
-        self.damaged = set()  # The (generation number, ticket) that were tampered with.
+        self.damaged = (
+            set()
+        )  # The (generation number, ticket) that were tampered with. A tally has no ticket.
         self.lost = set()  # Tickets with a record that Lambda gave up on.
         self._floors = {}
         self._settled = {}
@@ -48,17 +70,26 @@ class Promises:
         active = {generation.number for generation in self.catalog.active}
         self.damaged = {each for each in self.damaged if each[0] not in active}
 
-    def _after_commit(self, changes):
-        touched = {}
-        for (pk, _), old, new in changes:
-            kind, number, _ = owner(pk)
+    def _is_damaged(self, number):
+        return any(each == number for each, _ in self.damaged)
+
+    def _after_commit(self, changes, transaction):
+        seats, counted = {}, {}
+        for (pk, sk), old, new in changes:
+            kind, number, partition = owner(pk)
             if pk == "catalog":
                 self._check_catalog(Catalog.from_item(new))
-            elif kind == "row" and (new or old):
-                key = key_of(plain_row(new or old))
-                touched[pk, self.views[number].entity(key)] = key
-        for (pk, entity), key in touched.items():
-            self._check_entity(pk, entity, key)
+            elif kind in ("row", "tally") and partition != DAMAGED:
+                view = self.views[number]
+                if transaction and view.bands is not None and partition != REJECTED:
+                    counted[pk.removeprefix(kind)] = None
+                if kind == "row" and (new or old):
+                    key = key_of(plain_row(new or old))
+                    seats[pk, view.entity(key), _ordinal(sk)] = key
+        for seat, key in seats.items():
+            self._check_seat(seat, key)
+        for name in counted:
+            self._check_tally(name)
 
     def _check_catalog(self, catalog):
         before = {generation.number: generation for generation in self.catalog.generations}
@@ -68,38 +99,79 @@ class Promises:
                     raise Broken("generations", f"{old.number} went from {old.state} to {generation.state}")
             elif generation.number in self.views:
                 raise Broken("generations", f"{generation.number} is used again")
-            self.views[generation.number] = _view_of(generation.definition)
+            self.views[generation.number] = _view_of(generation.text)
         if dropped := [number for number, old in before.items() if old.state != "retired"]:
             raise Broken("generations", f"{dropped} vanished without being retired")
         self.seen["sweep"] += bool(before)
         self.catalog = catalog
 
-    def _check_entity(self, pk, entity, key):
+    def _check_seat(self, seat, key):
+        """One of an entity's rows in one partition. Under rule 10 each may move in a step of its own."""
+        pk, entity, ordinal = seat
         _, number, partition = owner(pk)
         view = self.views[number]
         if (number, ticket_of(key)) in self.damaged:
             return
-        stored = map(plain_row, self.table.partitions.get(pk, {}).values())
-        rows = [row for row in stored if view.entity(key_of(row)) == entity]
+        stored = (item for sk, item in self.table.partitions.get(pk, {}).items() if _ordinal(sk) == ordinal)
+        rows = [row for row in map(plain_row, stored) if view.entity(key_of(row)) == entity]
         if len(rows) > 1:
             raise Broken("never twice", f"{pk} holds {rows}")
         if not rows and all(each.number != number for each in self.catalog.active):
             return  # It may be the sweep. A reader that misses the row fails its own check.
-        row = rows[0] if rows else None
-        history = self.source.history[key_of(row) if row else key]
+        self.seen["second row"] += ordinal > 0
+        if not rows and view.successors:
+            self._check_successor(number, key)
+
+        def calls_for_it(version):
+            return version.rows(view).get(partition, [])[ordinal : ordinal + 1] == rows
+
+        history = self.source.history[key_of(rows[0]) if rows else key]
         if len(self._keys(view, entity)) > 1:
-            if row and not any(view.rows(version.item).get(partition) == row for version in history):
-                raise Broken("no invented row", f"{pk} holds {row}")
+            if rows and not any(map(calls_for_it, history)):
+                raise Broken("no invented row", f"{pk} holds {rows}")
             return
         # The key stays put. What the stream alone wrote is a record of its batch; nothing goes back past it.
-        process, floor = self.scheduler.process, self._floors.get((pk, entity), 0)
+        process, floor = self.scheduler.process, self._floors.get(seat, 0)
         streamed = process.batch and not process.read_source
         for version in (each for each in process.batch if each.key == key) if streamed else history:
-            if version.index >= floor and view.rows(version.item).get(partition) == row:
+            if version.index >= floor and calls_for_it(version):
                 if streamed:
-                    self._floors[pk, entity] = version.index
+                    self._floors[seat] = version.index
                 return
-        raise Broken("never back" if row else "never absent", f"{pk} holds {row} for {key}, after v{floor}")
+        raise Broken("never back" if rows else "never absent", f"{pk} holds {rows} for {key}, after v{floor}")
+
+    def _check_successor(self, number, key):
+        """Rule 17: the last row may not go if a ranked key beside its own was there for the writer to find."""
+        ticket, started = ticket_of(key), self.scheduler.process.started
+        for pk, items in self.table.partitions.items():
+            if owner(pk)[:2] == ("row", number) and any(
+                ticket_of(key_of(plain_row(item))) == ticket for item in items.values()
+            ):
+                return
+        for other in self._keys(self.views[number], ticket):
+            if other[0] == key[0] and other != key and stage_of(other) in RANKED_STAGES:
+                history = self.source.history[other]
+                since = sum(version.written < started for version in history) - 1
+                if all(version.item for version in history[since:]):
+                    raise Broken("never absent", f"{key} left generation {number}, though {other} was there")
+
+    def _check_tally(self, name):
+        """Bands sort as their rows do, so the two are compared in order, and no band's name is decoded."""
+        number = owner("row" + name)[1]
+        if self._is_damaged(number):
+            return
+        view, partitions = self.views[number], self.table.partitions
+        rows = [plain_row(item) for _, item in sorted(partitions.get("row" + name, {}).items())]
+        bands = [list(band) for _, band in groupby(rows, view.band)]
+        expected = [(len(band), sum(row.get(view.sum, 0) for row in band)) for band in bands]
+        totals = {}
+        for sk, stripe in partitions.get("tally" + name, {}).items():
+            count, amount = (int(stripe[each]["N"]) if each in stripe else 0 for each in ("n", "s0"))
+            before = totals.get(sk[:-2], (0, 0))
+            totals[sk[:-2]] = (before[0] + count, before[1] + amount)
+            self.seen["second stripe"] += sk[-2:] != "00"
+        if [total for _, total in sorted(totals.items()) if any(total)] != expected:
+            raise Broken("tallies equal rows", f"tally{name} has {totals}, and the rows are {rows}")
 
     def _keys(self, view, entity):
         return [key for key in self.source.history if view.entity(key) == entity]
@@ -109,34 +181,39 @@ class Promises:
         _, number, partition = owner(pk)
         view = self.views[number]
         for rows in calls:
-            if len({view.entity(key_of(row)) for row in rows}) < len(rows):
-                raise Broken("never twice", f"a read of {pk} gave {rows}")
+            for entity, count in Counter(view.entity(key_of(row)) for row in rows).items():
+                versions = (each for key in self._keys(view, entity) for each in self.source.history[key])
+                if count > 1 and all(len(each.rows(view).get(partition, ())) < count for each in versions):
+                    raise Broken("never twice", f"a read of {pk} gave {rows}")
         rows = [row for each in calls for row in each]
         if (order := list(map(view.order, rows))) != sorted(order, reverse=reverse):
             raise Broken("in order", f"a read of {pk} gave {rows}")
         self.seen["read"] += 1
-        for entity, row in view.listings(self.source.items).get(partition, {}).items():
-            if row in rows or (number, ticket_of(key_of(row))) in self.damaged:
+        for entity, own in view.listings(self.source.items).get(partition, {}).items():
+            if all(rows.count(row) >= own.count(row) for row in own):
                 continue
-            if all(self._unchanged(view, key, partition) for key in self._keys(view, entity)):
-                raise Broken("never short", f"a read of {pk} lacks {row}")
+            if (number, ticket_of(key_of(own[0]))) not in self.damaged and all(
+                self._unchanged(view, key, partition) for key in self._keys(view, entity)
+            ):
+                raise Broken("never short", f"a read of {pk} lacks one of {own}")
 
     def _unchanged(self, view, key, partition):
         """Whether a key has made the same claim on a partition ever since the listings were last settled."""
-        since = [view.rows(version.item) for version in self.source.history[key][self._settled.get(key, 0) :]]
-        return all(
-            (bool(rows), rows.get(partition)) == (bool(since[0]), since[0].get(partition)) for rows in since
-        )
+        versions = self.source.history[key][self._settled.get(key, 0) :]
+        claims = [version.rows(view).get(partition) for version in versions]
+        return all(claim == claims[0] for claim in claims)
 
     def check_report(self, subject, started, settle):
         """Late is not wrong: a fault needs damage, a lost record, or a lag as long as the settling time."""
-        if not (faults := [fault for fault in subject.faults if fault.mendable]):
+        if not (faults := [each for each in subject.faults if each.kind not in ("rejected", "doubled")]):
             return
         generation = subject.generation
-        if generation.stream != self.source.stream or generation not in self.catalog.active:
+        if subject.keys and (generation.followed.stream != self.source.stream):
             return
-        if not subject.keys:  # A stray row, whose source key is unknown.
-            if any(number == generation.number for number, _ in self.damaged):
+        if all(each.number != generation.number for each in self.catalog.active):
+            return
+        if not subject.keys:  # A tally, or a stray row whose source key is unknown.
+            if self._is_damaged(generation.number):
                 return
             raise Broken("late is not wrong", f"{subject.entity}: {faults}")
         ticket = ticket_of(self.source.table.address(next(iter(subject.keys.values()))))
@@ -154,27 +231,37 @@ class Promises:
             raise Broken("late is not wrong", f"{subject.entity}: {faults}")
 
     def check_drained(self, wanted):
-        """Every stored row against the oracle. Returns the partitions of each listing."""
-        if sorted(self.views[each.number] for each in self.catalog.active) != sorted(wanted):
+        """Every stored row and tally against the oracle. Returns each view's listings."""
+        served = {generation.number: self.views[generation.number] for generation in self.catalog.active}
+        if Counter(served.values()) != Counter(wanted):
             raise Broken("equals the source", f"{wanted} were applied, but there are {self.catalog.active}")
-        expected = {}
-        for generation in self.catalog.active:
-            for partition, rows in self.views[generation.number].listings(self.source.items).items():
-                expected[generation.number, partition] = sorted(rows.values(), key=key_of)
-        states = {generation.number: generation.state for generation in self.catalog.generations}
-        stored = {}
+        listings = {view: view.listings(self.source.items) for view in served.values()}
+        expected = {
+            (number, partition, entity): list(enumerate(rows))
+            for number, view in served.items()
+            for partition, entities in listings[view].items()
+            for entity, rows in entities.items()
+        }
+        known, stored, counted = {generation.number for generation in self.catalog.generations}, {}, {}
         for pk, items in self.table.partitions.items():
             kind, number, partition = owner(pk)
-            if kind and number not in states:
+            if kind and number not in known:
                 raise Broken("swept clean", f"{pk} outlived its generation")
-            if kind == "row" and states[number] != "retired":
-                stored[number, partition] = sorted(map(plain_row, items.values()), key=key_of)
-        for place in sorted(expected.keys() | stored.keys()):
+            if kind == "ledger" or not (view := served.get(number)):
+                continue
+            if view.bands is not None and partition != REJECTED:
+                counted[pk.removeprefix(kind)] = None
+            for sk in sorted(items, key=_ordinal) if kind == "row" else ():
+                row = plain_row(items[sk])
+                stored.setdefault((number, partition, view.entity(key_of(row))), []).append(
+                    (_ordinal(sk), row)
+                )
+        for place in expected | stored:
             if stored.get(place) != expected.get(place):
                 raise Broken(
                     "equals the source", f"{place} holds {stored.get(place)}, not {expected.get(place)}"
                 )
-        self.seen["rejection"] += any(partition == REJECTED for _, partition in expected)
-        return [
-            (self.views[number].name, partition) for number, partition in expected if partition != REJECTED
-        ]
+        for name in counted:
+            self._check_tally(name)
+        self.seen["rejection"] += any(place[1] == REJECTED for place in expected)
+        return listings

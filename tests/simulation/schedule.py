@@ -1,28 +1,35 @@
 """One schedule: rounds in which everything happens at once, each followed by a drain and the oracle."""
 
+import gc
 from contextlib import ExitStack, contextmanager, suppress
 from unittest import mock
 
 import sortview
-import sortview.reading.reader
+import sortview.reading.listing
 from sortview.errors import SortviewError
-from sortview.stored.catalog import owner
-from sortview_processor import handler
-from sortview_processor.builds import apply, lifecycle
-from sortview_processor.drift import inspection, repair, verify
-from sortview_processor.engine import planner
+from sortview.stored.catalog import Source as Followed
+from sortview_processor import runtime
+from sortview_processor.builds import apply, lifecycle, sweep
+from sortview_processor.drift import repair, sieve, verify
+from sortview_processor.engine import pacing, packing, steps
+from sortview_processor.engine.records import read_record
 from sortview_processor.storage.dynamo import DynamoStore
 from sortview_processor.storage.scan import Pace
+from sortview_processor.storage.source import describe_source
 from tests.simulation.dynamo import PROJECTIONS, SOURCE, Dynamo
 from tests.simulation.mapping import Mapping, Settings
 from tests.simulation.oracle import VIEWS, key_of, ticket_of
-from tests.simulation.promises import Promises, definition_of, plain_row
-from tests.simulation.scheduler import EPOCH, Broken, Killed, Scheduler, product_modules, virtual
+from tests.simulation.promises import Promises, definition_of, owner, plain_row
+from tests.simulation.questions import Question
+from tests.simulation.scheduler import EPOCH, Broken, Killed, Scheduler, virtual
 from tests.simulation.source import TEAMS, Source, Style, wire
 
 REAL_MAX_ACTIONS = 100
 DAY = 24 * 3600
 SETTLE = 10
+CAPACITY = 1_000
+SCALE = 150  # Capacity and the pacer's rates are divided by this, so that a few writes reach them.
+COUNTED_ACTIONS = 5  # An entry, a Delete, a Put and two tallies.
 
 
 class Schedule:
@@ -31,8 +38,12 @@ class Schedule:
         self.chance, self.pick = scheduler.chance, scheduler.random.choice
         pick = self.pick
         # A true fan-out is slow to run, so most schedules reach rule 10 by shrinking the transaction.
-        large = self.chance(0.005)
-        self.max_actions = REAL_MAX_ACTIONS if large else pick([3, 4, 6, REAL_MAX_ACTIONS])
+        large = self.chance(0.002)
+        self.max_actions = REAL_MAX_ACTIONS if large else pick([3, 5, 6, 8, *[REAL_MAX_ACTIONS] * 2])
+        self.views = [view for view in VIEWS if view.bands is None or self.max_actions >= COUNTED_ACTIONS]
+        self.wanted = self._choose_views()
+        self.scale = SCALE if not large and self.chance(0.2) else 1
+        scheduler.skews = pick([(0,), (-600, 0, 600)])
         self.dynamo = Dynamo(scheduler, self.max_actions)
         self.seen = self.dynamo.seen
         self.seen["large fan-out"] += large
@@ -41,8 +52,11 @@ class Schedule:
             moving=pick([0, 0.5, 1]),
             stages=pick([2, 3, 12]),
             members=160 if large else pick([2, 4]),
-            old_images=self.chance(0.75),
+            tasks=120 if large else pick([2, 4]),
+            busy=self.wanted[0].busy,
+            images=pick(["NEW_AND_OLD_IMAGES"] * 7 + ["NEW_IMAGE"] * 3 + ["KEYS_ONLY", "OLD_IMAGE"]),
         )
+        self.seen[style.images] += 1
         self.source = Source(scheduler, self.dynamo, style)
         self.promises = Promises(scheduler, self.dynamo, self.source)
         settings = Settings(
@@ -55,17 +69,21 @@ class Schedule:
         self.workers = pick([1, DynamoStore.workers])
         self.mapping = Mapping(scheduler, self.seen, settings, self._store, self._discarded)
         self.source.on_record = self.mapping.poll
-        self.wanted = self._choose_views()
         self.failure_keys = []
         self.tampered = False
-        scheduler.note(style, settings, f"actions={self.max_actions} workers={self.workers}")
+        scheduler.note(self.wanted, style, settings, f"actions={self.max_actions} workers={self.workers}")
 
     def run(self):
         source, scheduler = self.source, self.scheduler
         source.switch_stream(self.chance(0.5))  # If it is on already, TRIM_HORIZON brings these writes.
         self.mapping.paused_until = self.pick([0, 3, 20])
+        # Nothing else runs yet, so that the stream still holds these writes when the first build starts.
         for _ in range(self.pick([0, 3, 8])):
-            source.write()
+            source.write(pause=False)
+        if source.stream and self.chance(0.1):
+            self.seen["old stream"] += 1
+            scheduler.now += 1000
+            self.mapping.paused_until += 1000
         self.promises.settle()
         if not source.stream:
             source.switch_stream(True)
@@ -78,13 +96,15 @@ class Schedule:
         if self.chance(0.6):  # A key that is wrongly held live shows only once the greater one has gone.
             source.delete_some()
             self._settle()
-        self._alone(self._verify_clean)
+        if self.chance(0.3):
+            self._alone(self._verify_clean)
         return self.seen
 
     def _round(self):
         dynamo, pick, draw = self.dynamo, self.pick, self.scheduler.random.random
         dynamo.latency, dynamo.stalls = pick([0.02, 0.1, 0.5]), pick([0, 0.02, 0.08])
         dynamo.fault_rate, dynamo.faults_left = pick([0, 0.05, 0.2]), 25
+        dynamo.capacity = CAPACITY / self.scale
         span = pick([1, 5, 20])
         actors = [(self._write, 1)] * pick([3, 6, 12, 20]) + [
             (self._apply, 0.1 if self.promises.catalog.revision else 1),
@@ -95,7 +115,7 @@ class Schedule:
             (self._read, 0.3),
             (self._verify_live, 0.15),
             (self._refresh_all, 0.2),
-            (self._tamper, 0.1),
+            (self._tamper, 0.12),
             (self._expire, 1),
             (self._throttle, 0.05),
             (self._restart_stream, 0.03),
@@ -123,27 +143,38 @@ class Schedule:
     def _settle(self):
         self.scheduler.run()
         self._alone(self._finish)
-        self.promises.settle()
 
     def _finish(self):
         """Do only what an operator is told to: without an alarm there is no repair to hide a fault."""
         store, catalog = self._store(), self.promises.catalog
-        if lifecycle.register(catalog, *self._target(), 0, prune=True)[0] != catalog or any(
-            each.state != "ready" for each in catalog.generations
+        release = self._release(Followed(SOURCE, ("PK", "SK"), self.source.stream))
+        if any(step.action != "keep" for step in lifecycle.register(catalog, release, 0)[1]) or any(
+            each.state == "building" or (each.state == "retired" and self.chance(0.5))
+            for each in catalog.generations
         ):
             self._apply()
+        generations, kinds = self.promises.catalog.active, set()
+
+        def mend(subjects):
+            kinds.update(fault.kind for subject in subjects for fault in subject.faults)
+            repair.repair(store, subjects)
+
         if self.tampered or (self.failure_keys and self.chance(0.5)):
             self.seen["full repair"] += 1
-            generations = self.promises.catalog.active
-            verify.verify_all(store, generations, lambda found: repair.repair(store, found), Pace(0), SETTLE)
+            verify.verify_all(store, generations, mend, Pace(0), SETTLE)
         elif self.failure_keys:
             self.seen["keyed repair"] += 1
-            subjects = verify.subjects_for(self.promises.catalog.active, self.failure_keys)
-            repair.repair(store, inspection.confirm(store, subjects, SETTLE))
+            verify.verify_keys(store, generations, self.failure_keys, mend, Pace(0), SETTLE)
+        if "miscounted" in kinds:
+            if not self.tampered:
+                raise Broken("late is not wrong", "a tally that nobody touched was called wrong")
+            self.seen["rebuild for a tally"] += 1
+            self._apply(rebuild=True)
         self.tampered, self.failure_keys = False, []
-        if listings := self.promises.check_drained(self.wanted):
-            self.promises.settle()
-            self._read_through(*self.pick(listings), pause=0)
+        self.promises.settle()
+        view, listings = self.pick(list(self.promises.check_drained(self.wanted).items()))
+        question = Question(self.scheduler, self.seen, view, listings)
+        question.ask(sortview.open(PROJECTIONS, view.name, client=self.dynamo))
 
     def _store(self):
         store = DynamoStore(PROJECTIONS, self.dynamo)
@@ -154,29 +185,31 @@ class Schedule:
         return Pace(self.pick([0, 0, 8]))  # Eight items a second is two a page.
 
     def _choose_views(self):
-        views = {view.name: view for view in (self.pick(VIEWS) for _ in range(self.pick([1, 1, 1, 2])))}
+        views = {view.name: view for view in (self.pick(self.views) for _ in range(self.pick([1, 1, 1, 2])))}
         return list(views.values())
 
-    def _target(self):
+    def _release(self, source, rebuild=False):
         definitions = {view.name: definition_of(view) for view in self.wanted}
-        return definitions, lifecycle.Source(SOURCE, ("PK", "SK"), self.source.stream, 0, 0)
+        return lifecycle.Release(definitions, source, prune=True, rebuild=rebuild, accept=definitions)
 
     def _write(self):
         self.source.write()
 
     def _apply(self, rebuild=False):
-        if not self.source.stream:
-            return
-        store, (definitions, source) = self._store(), self._target()
-        apply.register(store, definitions, source, prune=True, rebuild=rebuild)
-        apply.build(store, self._pace())
-        apply.check_served(store.catalog(), definitions, source.stream)
-        apply.sweep_retired(store, Pace(0))
+        store = self._store()
+        release = self._release(describe_source(store.beside(SOURCE)).source, rebuild)
+        if self.chance(0.1):
+            apply.run(store, release, self._pace())
+        else:  # The rehearsal is slow, and writes nothing.
+            apply.register(store, release)
+            apply.build(store, self._pace())
+            apply.publish(store, release)
+        sweep.sweep(store, Pace(0))
 
     def _redefine(self):
         self.seen["redefinition"] += 1
         name = self.wanted[0].name
-        variant = self.pick([view for view in VIEWS if view.name == name])
+        variant = self.pick([view for view in self.views if view.name == name])
         self.wanted = self.pick([self._choose_views(), [variant], self.wanted[:1]])
         self._apply(rebuild=self.chance(0.5))
         if self.chance(0.3):
@@ -230,7 +263,8 @@ class Schedule:
 
     def _verify_clean(self):
         def report(subjects):
-            if faults := [fault for subject in subjects for fault in subject.faults if fault.mendable]:
+            faults = [fault for subject in subjects for fault in subject.faults]
+            if any(fault.kind not in ("rejected", "doubled") for fault in faults):
                 raise Broken("verify is clean", faults)
 
         verify.verify_all(self._store(), self.promises.catalog.active, report, Pace(0), SETTLE)
@@ -241,8 +275,8 @@ class Schedule:
         self.failure_keys += keys
 
         def _refresh():
-            store = self._store()
-            repair.refresh(store, store.catalog().active, keys, self.scheduler.now + 60).check()
+            records = [read_record(version.record) for version in versions]
+            repair.refresh_records(self._store(), records, self._pace(), self.scheduler.now + 60)
             self.seen["refresh"] += 1
             for key in keys:
                 self.failure_keys.remove(key)
@@ -271,21 +305,28 @@ class Schedule:
 
     def _tamper(self):
         """Someone edits the projection table by hand."""
-        table = self.promises.table
-        served = {("row", generation.number) for generation in self.promises.catalog.active}
-        if not (rows := [address for address in table.addresses() if owner(address[0])[:2] in served]):
+        table, kind = self.promises.table, self.pick(["row", "row", "ledger", "tally"])
+        served = {(kind, generation.number) for generation in self.promises.catalog.active}
+        if not (addresses := [address for address in table.addresses() if owner(address[0])[:2] in served]):
             return
-        row = table.get(address := self.pick(rows))
-        self.promises.damaged.add((owner(address[0])[1], ticket_of(key_of(plain_row(row)))))
+        item = table.get(address := self.pick(addresses))
+        if kind == "row":
+            ticket = ticket_of(key_of(plain_row(item)))
+            altered = item | {"item": {"M": item["item"]["M"] | {"extra": {"S": "by hand"}}}}
+            edits = {"deletes": None, "alters": altered, "restores": item}
+        elif kind == "ledger":
+            ticket = int(address[0][-1])
+            edits = {"damages": item | {"entry": {"S": item["entry"]["S"][:-1]}}}
+        else:
+            ticket = None
+            edits = {"deletes": None, "alters": item | {"n": {"N": "7"}}, "restores": item}
+        self.promises.damaged.add((owner(address[0])[1], ticket))
         self.tampered = True
-        self.seen["tampering"] += 1
-        self.scheduler.note(how := self.pick(["deletes", "alters", "restores"]), *address)
+        self.seen[f"tampered {kind}"] += 1
+        self.scheduler.note(how := self.pick(list(edits)), *address)
         if how == "restores":
             self.scheduler.sleep(self.pick([1, 10]))
-        elif how == "alters":
-            item = row["item"]["M"] | {"extra": {"S": "by hand"}}
-            row = row | {"item": {"M": item}}
-        table.set(address, None if how == "deletes" else row)
+        table.set(address, edits[how])
 
 
 class _Silent:
@@ -293,18 +334,28 @@ class _Silent:
         return lambda *given, **named: None
 
 
+_RATES = [(pacing, name) for name in ("FIRST_RATE", "LEAST_RATE", "GAIN", "FORGOTTEN_RATE")]
+
+
 @contextmanager
 def simulator():
     """Yields a function that runs the schedule of a seed, and returns a count of what happened in it."""
     running = None
-    limited = [module for module in product_modules() if hasattr(module, "MAX_ACTIONS")]
-    assert planner in limited
+    rates = {
+        (module, name): getattr(module, name) for module, name in [*_RATES, (packing, "TRANSACTION_UNITS")]
+    }
+    sizes = {
+        (module, name): getattr(module, name)
+        for module, name in [(steps, "MAX_ACTIONS"), (packing, "MIN_ACTIONS")]
+    }
 
     def run(seed, trace=None):
         nonlocal running
         running = Schedule(seed, trace)
-        for module in limited:
-            module.MAX_ACTIONS = running.max_actions
+        for constant, rate in rates.items():
+            setattr(*constant, rate / running.scale)
+        for constant, size in sizes.items():
+            setattr(*constant, min(size, running.max_actions))
         try:
             return running.run()
         except Broken:
@@ -313,9 +364,12 @@ def simulator():
             raise Broken("no crash", repr(error)) from error
 
     with virtual(lambda: running.scheduler), ExitStack() as stack:
-        for module in limited:
-            stack.enter_context(mock.patch.object(module, "MAX_ACTIONS", module.MAX_ACTIONS))
-        edges = {"logger": _Silent(), "metrics": _Silent()}
+        for constant, real in (rates | sizes).items():
+            stack.callback(setattr, *constant, real)
+        edges = {"logger": _Silent(), "publish": _Silent().publish}
         edges["projection_store"] = lambda: running.scheduler.process.store
-        stack.enter_context(mock.patch.multiple(handler, **edges))
+        stack.enter_context(mock.patch.multiple(runtime, **edges))
+        stack.enter_context(mock.patch.object(sieve, "BUCKETS", 8))  # So few that entities share them.
+        gc.freeze()  # Or each full collection walks all that is imported.
+        stack.callback(gc.unfreeze)
         yield run

@@ -36,6 +36,7 @@ class Process:
 
     name: str
     dies_at: float = inf
+    started: float = 0
     skew: float = 0  # Of its wall clock.
     store: object = None
     batch: list = field(default_factory=list)
@@ -85,6 +86,7 @@ class Scheduler:
         self.now = self.random.random()
         self.hub = getcurrent()
         self.trace = trace
+        self.skews = (0,)  # What a machine's clock may be off by.
         self._queue = []
         self._tickets = count()
         self._tasks = []
@@ -107,9 +109,12 @@ class Scheduler:
         self.wake(task, after)
         return task
 
+    def new_process(self, name, after=0, **more):
+        return Process(name, started=self.now + after, skew=self.random.choice(self.skews), **more)
+
     def spawn(self, name, function, after=0):
         """Start an actor whose error ends the schedule."""
-        self.submit(Process(name), function, after).waiters = None
+        self.submit(self.new_process(name, after), function, after).waiters = None
 
     def wake(self, task, after=0):
         """Only a task's latest ticket is honoured, which is how a wait ends before its timeout."""

@@ -10,6 +10,7 @@ from tests.simulation.scheduler import EPOCH
 
 TEAMS = ("red", "blue")
 PRIORITIES = (900, 2800, 1, None)
+ATTRIBUTES = ("team", "status", "priority", "members", "tasks", "subject")
 
 
 def wire(item):
@@ -18,6 +19,8 @@ def wire(item):
             return {"M": wire(value)}
         if isinstance(value, list):
             return {"SS": value}
+        if isinstance(value, tuple):
+            return {"L": list(map(typed, value))}
         return {"N": str(value)} if isinstance(value, int) else {"S": value}
 
     return {name: typed(value) for name, value in item.items()}
@@ -33,6 +36,12 @@ class Version:
     written: float = -inf
     record: dict | None = None
     acknowledged: float = inf
+    _rows: dict = field(default_factory=dict)
+
+    def rows(self, view):
+        if view not in self._rows:
+            self._rows[view] = view.rows(self.item)
+        return self._rows[view]
 
 
 class Style(NamedTuple):
@@ -40,7 +49,9 @@ class Style(NamedTuple):
     moving: float  # The share of tickets that change by Delete+Put.
     stages: int
     members: int
-    old_images: bool
+    tasks: int
+    busy: str  # The attribute that changes most, after `status`.
+    images: str  # The StreamViewType.
 
 
 @dataclass
@@ -61,6 +72,7 @@ class Source:
     def __init__(self, scheduler, dynamo, style):
         self.scheduler = scheduler
         self.random = scheduler.random
+        self.dynamo = dynamo
         self.seen = dynamo.seen
         self.table = dynamo.tables[SOURCE]
         self.style = style
@@ -80,6 +92,7 @@ class Source:
             # Shards count independently, and some are about to gain a digit.
             starts = [10 ** self.random.randint(21, 39) - self.random.randrange(2000) for _ in range(3)]
             self._root = Shard(0, children=[Shard(start) for start in starts[: self.random.randint(1, 3)]])
+        self.dynamo.stream = self.stream
         self.scheduler.note("stream", self.stream)
 
     def _shard(self, key):
@@ -95,7 +108,8 @@ class Source:
         self.items[key] = item
         if item is None:
             del self.items[key]
-        self.table.set(key, item and wire(item))
+        before, image = self.table.get(key), item and wire(item)
+        self.table.set(key, image)
         history = self.history.setdefault(key, [Version(key, 0, None)])
         history.append(version := Version(key, len(history), item, self.scheduler.now))
         self.scheduler.note("write", *key, f"v{version.index}", item)
@@ -107,11 +121,12 @@ class Source:
             "Keys": wire({"PK": key[0], "SK": key[1]}),
             "SequenceNumber": str(shard.sequence),
             "ApproximateCreationDateTime": float(int(EPOCH + self.scheduler.now)),
+            "StreamViewType": self.style.images,
         }
-        if item:
-            body["NewImage"] = wire(item)
-        if old and self.style.old_images:
-            body["OldImage"] = wire(old)
+        if image and "NEW" in self.style.images:
+            body["NewImage"] = image
+        if before and "OLD" in self.style.images:
+            body["OldImage"] = before
         name = "MODIFY" if old and item else "INSERT" if item else "REMOVE"
         version.record = {"eventName": name, "eventSourceARN": self.stream, "dynamodb": body}
         shard.waiting.append(version)
@@ -122,6 +137,9 @@ class Source:
             shard.children = [Shard(shard.sequence + jump, shard) for jump in jumps]
 
     def _value(self, attribute):
+        if attribute == "tasks":  # Few owners and hours, so that rows share a partition, and some are alike.
+            pick, count = self.random.choice, self.random.randint(0, self.style.tasks)
+            return tuple({"owner": pick(self.members[:2]), "hours": pick([1, 2, 3])} for _ in range(count))
         if attribute != "members":
             choices = {"team": TEAMS, "status": STATUSES, "priority": PRIORITIES}
             return self.random.choice(choices.get(attribute, "abc"))
@@ -135,17 +153,17 @@ class Source:
 
     def _key(self, ticket):
         moves = self.moving[ticket]
-        desk = self.random.randrange(2) if moves else ticket % 2
+        desk = 1 - ticket % 2 if moves and self.scheduler.chance(0.25) else ticket % 2
         stage = self.random.randrange(self.style.stages) if moves else 0
         return {"PK": f"DESK#{desk}", "SK": f"STAGE#{stage}#TICKET#{ticket}"}
 
-    def write(self):
+    def write(self, pause=True):
         """One write by the application. `note` is in no view, so changing it makes a record to drop."""
         ticket = self.random.randrange(self.style.tickets)
         keys = [key for key in self.items if ticket_of(key) == ticket]
         draw = self.random.random()
         if not keys or (draw < 0.04 and self.moving[ticket]):  # The second leaves it under two keys.
-            item = self._changed(self._key(ticket), "team", "status", "priority", "members", "subject")
+            item = self._changed(self._key(ticket), *ATTRIBUTES)
             self._put(key_of(item), item)
             return
         old = self.items[key := self.random.choice(keys)]
@@ -156,12 +174,12 @@ class Source:
             new = self._changed(old, "status") | self._key(ticket)
             halves = list({key: None, key_of(new): new}.items())
             self.random.shuffle(halves)
-            for half in halves:
-                self._put(*half)
+            self._put(*halves[0])
+            if pause and self.scheduler.chance(0.2):  # Otherwise the two are one transaction.
+                self.scheduler.sleep(self.random.random())
+            self._put(*halves[-1])
         else:
-            attribute = self.random.choice(
-                ["status"] * 3 + ["priority", "team", "members", "subject", "note"]
-            )
+            attribute = self.random.choice([*ATTRIBUTES, "note", *["status", self.style.busy] * 2])
             self._put(key, self._changed(old, attribute))
             if self.scheduler.chance(0.2):
                 self.seen["there and back"] += 1

@@ -19,7 +19,7 @@ class _Lane:
     base: float
     slowed_at: float
     free_at: float
-    gain: float = GAIN
+    gain: float
 
     def rate(self, now: float) -> float:
         return self.base + self.gain * (now - self.slowed_at)
@@ -71,7 +71,7 @@ class Pacer:
             now = time.monotonic()
             for pk in listings:
                 if not (lane := self._lanes.get(pk)):
-                    self._lanes[pk] = _Lane(FIRST_RATE, now, now + PAUSE_SECONDS)
+                    self._lanes[pk] = _Lane(FIRST_RATE, now, now + PAUSE_SECONDS, GAIN)
                 elif sent_at > lane.slowed_at:
                     lane.base = max(lane.rate(now) / 2, LEAST_RATE)
                     lane.slowed_at, lane.free_at = now, now + PAUSE_SECONDS
