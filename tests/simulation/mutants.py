@@ -73,7 +73,7 @@ MUTANTS = {
         "return bool(guess) or not catalog.exception() and",
     ),
     "7-source-before-ledger": Mutant(
-        commit._Chunk._plan,
+        commit._Chunk._read_and_plan,
         "now, rev = int(",
         "again = self.store.entries([job.name for job, _, _ in sound])\n"
         "    sound = [(j, new if isinstance(new, Entry) else e, r) for (j, e, r), new in zip(sound, again)]\n"
@@ -114,7 +114,7 @@ MUTANTS = {
     "15-mended-in-place": Mutant(recount.miscounted, "for share in RECHECKS:", _MEND),
     "15-one-recount": Mutant(recount.miscounted, "in RECHECKS:", "in ():"),
     "16-one-key-for-all-partitions": Mutant(rows.shown, "reverse=True)", "reverse=True)[:1]"),
-    "17-no-successor": Mutant(planner.keys_to_read, " if job.generation.projection.identity", " if False"),
+    "17-no-successor": Mutant(planner.keys_to_read_again, "if candidates else", "if False else"),
     "18-damage-holds-up-the-shard": Mutant(
         consumer._settle_failures, "result.skipped.append(job)", "outcome.failed.append(Failure(job, reason))"
     ),

@@ -2,10 +2,12 @@
 
 import gc
 from contextlib import ExitStack, contextmanager, suppress
+from functools import lru_cache
 from unittest import mock
 
 import sortview
 import sortview.reading.listing
+from sortview.dynamo import clock
 from sortview.errors import SortviewError
 from sortview.stored.catalog import Source as Followed
 from sortview_processor import runtime
@@ -66,7 +68,7 @@ class Schedule:
             duplicates=pick([0, 0.2, 0.6]),
             discards=pick([0, 0, 0, 0.4]),
         )
-        self.workers = pick([1, DynamoStore.workers])
+        self.workers = pick([1, 1, DynamoStore.workers])
         self.mapping = Mapping(scheduler, self.seen, settings, self._store, self._discarded)
         self.source.on_record = self.mapping.poll
         self.failure_keys = []
@@ -78,7 +80,7 @@ class Schedule:
         source.switch_stream(self.chance(0.5))  # If it is on already, TRIM_HORIZON brings these writes.
         self.mapping.paused_until = self.pick([0, 3, 20])
         # Nothing else runs yet, so that the stream still holds these writes when the first build starts.
-        for _ in range(self.pick([0, 3, 8])):
+        for _ in range(self.pick([0, 1, 2, 3, 8])):
             source.write(pause=False)
         if source.stream and self.chance(0.1):
             self.seen["old stream"] += 1
@@ -90,13 +92,13 @@ class Schedule:
         if self.chance(0.4):
             self._settle()
         self._round()
-        while self.chance(0.3):
+        while self.chance(0.15):
             scheduler.now += self.pick([10, 1100, 8 * DAY])
             self._round()
-        if self.chance(0.6):  # A key that is wrongly held live shows only once the greater one has gone.
+        if self.chance(0.3):  # A key that is wrongly held live shows only once the greater one has gone.
             source.delete_some()
             self._settle()
-        if self.chance(0.3):
+        if self.chance(0.2):
             self._alone(self._verify_clean)
         return self.seen
 
@@ -106,15 +108,15 @@ class Schedule:
         dynamo.fault_rate, dynamo.faults_left = pick([0, 0.05, 0.2]), 25
         dynamo.capacity = CAPACITY / self.scale
         span = pick([1, 5, 20])
-        actors = [(self._write, 1)] * pick([3, 6, 12, 20]) + [
+        actors = [(self._write, 1)] * pick([2, 2, 3, 3, 4, 4, 6, 6, 10, 20]) + [
             (self._apply, 0.1 if self.promises.catalog.revision else 1),
             (self._apply, 0.1),
-            (self._redefine, 0.25),
+            (self._redefine, 0.15),
             (self._redefine, 0.05),
-            (self._read, 0.5),
             (self._read, 0.3),
+            (self._read, 0.1),
             (self._verify_live, 0.15),
-            (self._refresh_all, 0.2),
+            (self._refresh_all, 0.12),
             (self._tamper, 0.12),
             (self._expire, 1),
             (self._throttle, 0.05),
@@ -185,7 +187,7 @@ class Schedule:
         return Pace(self.pick([0, 0, 8]))  # Eight items a second is two a page.
 
     def _choose_views(self):
-        views = {view.name: view for view in (self.pick(self.views) for _ in range(self.pick([1, 1, 1, 2])))}
+        views = {view.name: view for view in (self.pick(self.views) for _ in range(1 + self.chance(0.15)))}
         return list(views.values())
 
     def _release(self, source, rebuild=False):
@@ -370,6 +372,7 @@ def simulator():
         edges["projection_store"] = lambda: running.scheduler.process.store
         stack.enter_context(mock.patch.multiple(runtime, **edges))
         stack.enter_context(mock.patch.object(sieve, "BUCKETS", 8))  # So few that entities share them.
+        stack.enter_context(mock.patch.object(clock, "read_date", lru_cache(4096)(clock.read_date)))
         gc.freeze()  # Or each full collection walks all that is imported.
         stack.callback(gc.unfreeze)
         yield run

@@ -17,7 +17,7 @@ from sortview.values import Item
 from sortview_processor.engine import packing
 from sortview_processor.engine.changes import Job
 from sortview_processor.engine.pacing import Pacer
-from sortview_processor.engine.planner import NO_READS, Plan, keys_to_read, plan
+from sortview_processor.engine.planner import NO_READS, Plan, Reads, keys_to_read, keys_to_read_again, plan
 from sortview_processor.engine.steps import Write
 
 
@@ -173,11 +173,20 @@ class _Chunk:
                 self.settled[id(job)] = entry
             else:
                 sound.append((job, entry, keys_to_read(job, entry)))
+        plans, doubtful = [], []
+        for each, (job, entry, reads) in zip(self._read_and_plan(sound), sound, strict=True):
+            if (more := keys_to_read_again(each, entry, reads)) is NO_READS:
+                plans.append(each)
+            else:
+                doubtful.append((job, entry, more))
+        return plans + self._read_and_plan(doubtful) if doubtful else plans
+
+    def _read_and_plan(self, sound: list[tuple[Job, Entry, Reads]]) -> list[Plan]:
         # Rule 7: the source is read after the ledger, so a commit on this `rev` cannot undo a newer one.
         named = [
             key for _, _, reads in sound if reads is not NO_READS for own in reads for key in own.values()
         ]
-        images = self.store.source_items(jobs[0].generation.followed, named) if named else {}  # There is one.
+        images = self.store.source_items(self.jobs[0].generation.followed, named) if named else {}
         now, rev = int(self.store.now()), secrets.token_urlsafe(12)
         return [plan(job, entry, reads, images, now, rev) for job, entry, reads in sound]
 

@@ -54,8 +54,7 @@ def keys_to_read(job: Job, entry: Entry) -> Reads:
     required = {change.key_id: change.key for change in job.changes if _needs_source(change, entry)}
     if required or job.repair:
         required |= {key_id: slot.key for key_id, slot in entry.live.items()}  # Rule 7.
-    candidates = _successors(job, entry) if job.generation.projection.identity else {}
-    return Reads(required, candidates) if required or candidates else NO_READS
+    return Reads(required) if required else NO_READS
 
 
 def _needs_source(change: Change, entry: Entry) -> bool:
@@ -68,21 +67,21 @@ def _needs_source(change: Change, entry: Entry) -> bool:
     return isinstance(change, Named)
 
 
-def _successors(job: Job, entry: Entry) -> dict[str, Item]:
-    """Rule 17: where to look before a lone REMOVE takes the entity's last rows."""
-    removed = {
-        change.key_id: change.key
-        for change in job.changes
-        if isinstance(change, Numbered) and change.placement is DELETED
-    }
-    if len(removed) < len(job.changes) or not entry.live or not entry.live.keys() <= removed.keys():
-        return {}
-    projection = job.generation.projection
-    return {
+def keys_to_read_again(planned: Plan, entry: Entry, reads: Reads) -> Reads:
+    """Rule 17: where to look before a deleted key takes the entity's last rows.
+
+    Only the plan shows that: the delete may have been found by a refresh, or come beside stale records.
+    """
+    job = planned.job
+    if planned.effect != "removed" or not (job.generation.source and job.generation.projection.identity):
+        return NO_READS
+    removed = [each.key for each in job.changes if isinstance(each, Numbered) and each.placement is DELETED]
+    candidates = {
         name: each
-        for key in removed.values()
-        for name, each in successors(projection, job.entity, key).items()
+        for key in [*removed, *reads.required.values()]
+        for name, each in successors(job.generation.projection, job.entity, key).items()
     }
+    return Reads(reads.required, candidates) if candidates else NO_READS
 
 
 def plan(job: Job, entry: Entry, reads: Reads, images: Mapping[str, Item], now: int, rev: str) -> Plan:
