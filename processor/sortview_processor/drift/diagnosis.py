@@ -56,7 +56,8 @@ def source_faults(
 
 def _slot_fault(entry: Entry, key_id: str, placement: Placement) -> Fault | None:
     slot, live = entry.slot(key_id), entry.live.get(key_id)
-    mark, keys = (key_id, slot and slot.sequence), (key_id,)
+    # A record that only names its key, as all do on a KEYS_ONLY stream, advances just the slot's time.
+    mark, keys = (key_id, slot and (slot.sequence, slot.written)), (key_id,)
     if not live:
         return Fault("missing", "the source item is not listed", mark, keys) if placement.rows else None
     if isinstance(placement, Unlisted):
