@@ -13,6 +13,7 @@ from tests.simulation.scheduler import EPOCH, Broken, Killed
 
 SOURCE, PROJECTIONS = "Tickets", "Projections"
 REPLICA_LAG = 2  # Seconds for which a read that is not consistent may miss a write.
+CAPACITY = 1_000
 UNITS = 2  # What a transaction pays for an item. Every item here is taken to be under 1 KB.
 
 _TERM = re.compile(r"attribute_(not_)?exists\((\S+)\)|(\S+) (=|<>) (:\w+)")

@@ -21,6 +21,7 @@ class Mutant(NamedTuple):
     function: Callable
     old: str
     new: str
+    seed: int | None = None  # Of a schedule that fails. Without one, test_stories.py must need the rule.
 
     @contextmanager
     def applied(self):
@@ -45,32 +46,40 @@ _MEND = """for each in suspects:
     for share in RECHECKS:"""
 
 MUTANTS = {
-    "1-any-number-applies": Mutant(planner._fold, "sequence > known.sequence", "True"),
+    "1-any-number-applies": Mutant(planner._fold, "sequence > known.sequence", "True", seed=9),
     "1-numbers-as-text": Mutant(
-        planner._fold, "sequence > known.sequence", "str(sequence) > str(known.sequence)"
+        planner._fold, "sequence > known.sequence", "str(sequence) > str(known.sequence)", seed=14
     ),
     "2-numbers-across-keys": Mutant(
         planner._fold,
         "sequence > known.sequence",
         "sequence > max(each.sequence for each in [known, *entry.live.values(), *entry.dead.values()])",
+        seed=20,
     ),
-    "3-no-dead-slot": Mutant(planner.plan, "dead[key_id] = Dead(each.sequence, now, each.written)", "pass"),
+    "3-no-dead-slot": Mutant(
+        planner.plan, "dead[key_id] = Dead(each.sequence, now, each.written)", "pass", seed=9
+    ),
     "4-unconditional-commit": Mutant(
         Transaction._entry,
         "if write.expected is None:",
         'return {"TableName": self._table, "Item": item}\n    if False:',
+        seed=49,
     ),
     "5-slot-not-advanced": Mutant(
         planner.plan,
         "steps(job, entry, target, placement, size)",
         "steps(job, entry, target, placement, size) "
         "if holds or job.repair or entry.unfinished or not target.rows or target.rows != entry.rows else []",
+        seed=464,
     ),
-    "5-dropped-without-old-image": Mutant(changes._changes_nothing, "old is not None and", "old is None or"),
+    "5-dropped-without-old-image": Mutant(
+        changes._changes_nothing, "old is not None and", "old is None or", seed=14
+    ),
     "6-cached-catalog": Mutant(
         consumer._apply_while_reading_catalog,
         "return not catalog.exception() and",
         "return bool(guess) or not catalog.exception() and",
+        seed=54,
     ),
     "7-source-before-ledger": Mutant(
         commit._Chunk._read_and_plan,
@@ -78,48 +87,56 @@ MUTANTS = {
         "again = self.store.entries([job.name for job, _, _ in sound])\n"
         "    sound = [(j, new if isinstance(new, Entry) else e, r) for (j, e, r), new in zip(sound, again)]\n"
         "    now, rev = int(",
+        seed=140,
     ),
     "8-scan-overwrites-slot": Mutant(
         changes.from_scan,
         "jobs.add(entity, change)",
         "jobs.add(entity, Imposed(change.key, change.key_id, change.placement))",
+        seed=22,
     ),
-    "9-old-images-apply": Mutant(changes._net_change, " or _is_old(generation, created)", ""),
+    "9-old-images-apply": Mutant(changes._net_change, " or _is_old(generation, created)", "", seed=204),
     "9-dated-before-it-is-stored": Mutant(
         apply.register,
         "return catalog",
         "return lifecycle.date(catalog, [each.number for each in catalog.active], store.now())",
     ),
     "9-refresh-forgotten": Mutant(planner.plan, "refreshed = max(refreshed or 0, now)", "pass"),
-    "10-steps-not-recorded": Mutant(steps.steps, "rows=rows, unfinished", "unfinished"),
-    "10-redelivery-does-not-resume": Mutant(planner._fold, " or resumes:", ":"),
-    "11-no-recheck": Mutant(inspection.confirm, "in RECHECKS:", "in ():"),
+    "10-steps-not-recorded": Mutant(steps.steps, "rows=rows, unfinished", "unfinished", seed=22),
+    "10-redelivery-does-not-resume": Mutant(planner._fold, " or resumes:", ":", seed=201),
+    "11-no-recheck": Mutant(inspection.confirm, "in RECHECKS:", "in ():", seed=53),
     "11-slots-not-compared": Mutant(diagnosis.source_faults, "faults += unfinished", "faults = unfinished"),
     "12-number-reused": Mutant(
         lifecycle._add,
         "catalog.last_number + 1",
         "max([0, *(each.number for each in catalog.generations)]) + 1",
     ),
-    "12-retired-is-published": Mutant(lifecycle.publish, 'each.state == "building"', 'each.state != "ready"'),
+    "12-retired-is-published": Mutant(
+        lifecycle.publish, 'each.state == "building"', 'each.state != "ready"', seed=54
+    ),
     "13-tally-after-its-rows": Mutant(
         DynamoStore.commit,
         _SEND,
         f"at = len(actions) - len(stripes); [{_SEND} for actions in (actions[:at], actions[at:]) if actions]",
+        seed=0,
     ),
     "13-one-entity-counted": Mutant(
-        Transaction.__init__, "totals[tally] + change if tally in totals else change", "change"
+        Transaction.__init__, "totals[tally] + change if tally in totals else change", "change", seed=18
     ),
-    "14-stripe-shared": Mutant(Stripes._take, " if (tally, each) not in self._busy", ""),
+    "14-stripe-shared": Mutant(Stripes._take, " if (tally, each) not in self._busy", "", seed=262),
     "14-stripe-kept": Mutant(DynamoStore.commit, "self._stripes.conflicted()", "pass"),
-    "15-mended-in-place": Mutant(recount.miscounted, "for share in RECHECKS:", _MEND),
+    "15-mended-in-place": Mutant(recount.miscounted, "for share in RECHECKS:", _MEND, seed=120),
     "15-one-recount": Mutant(recount.miscounted, "in RECHECKS:", "in ():"),
-    "16-one-key-for-all-partitions": Mutant(rows.shown, "reverse=True)", "reverse=True)[:1]"),
-    "17-no-successor": Mutant(planner.keys_to_read_again, "if candidates else", "if False else"),
+    "16-one-key-for-all-partitions": Mutant(rows.shown, "reverse=True)", "reverse=True)[:1]", seed=449),
+    "17-no-successor": Mutant(planner.keys_to_read_again, "if candidates else", "if False else", seed=128),
     "18-damage-holds-up-the-shard": Mutant(
-        consumer._settle_failures, "result.skipped.append(job)", "outcome.failed.append(Failure(job, reason))"
+        consumer._settle_failures,
+        "result.skipped.append(job)",
+        "outcome.failed.append(Failure(job, reason))",
+        seed=89,
     ),
     "18-slot-let-go-unnoted": Mutant(planner._prune, "refreshed = max(refreshed or 0, slot.since)", "pass"),
     "19-throttle-as-conflict": Mutant(commit._Chunk._send, "pacer.throttled(cancelled.hot, sent_at)", "pass"),
     "20-machine-time": Mutant(Clock.now, "if self._offset is None", "if True"),
-    "20-dropped-too-soon": Mutant(changes.concerns, " - WORKER_SECONDS", ""),
+    "20-dropped-too-soon": Mutant(changes.concerns, " - WORKER_SECONDS", "", seed=23),
 }

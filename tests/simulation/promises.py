@@ -141,7 +141,7 @@ class Promises:
         raise Broken("never back" if rows else "never absent", f"{pk} holds {rows} for {key}, after v{floor}")
 
     def _check_successor(self, number, key):
-        """Rule 17: the last row may not go if a ranked key beside its own was there for the writer to find."""
+        """Rule 17: the last row may not go if another ranked key was there for the writer to find."""
         ticket, started = ticket_of(key), self.scheduler.process.started
         for pk, items in self.table.partitions.items():
             if owner(pk)[:2] == ("row", number) and any(

@@ -18,7 +18,7 @@ from sortview_processor.engine.records import read_record
 from sortview_processor.storage.dynamo import DynamoStore
 from sortview_processor.storage.scan import Pace
 from sortview_processor.storage.source import describe_source
-from tests.simulation.dynamo import PROJECTIONS, SOURCE, Dynamo
+from tests.simulation.dynamo import CAPACITY, PROJECTIONS, SOURCE, Dynamo
 from tests.simulation.mapping import Mapping, Settings
 from tests.simulation.oracle import VIEWS, key_of, ticket_of
 from tests.simulation.promises import Promises, definition_of, owner, plain_row
@@ -29,7 +29,6 @@ from tests.simulation.source import TEAMS, Source, Style, wire
 REAL_MAX_ACTIONS = 100
 DAY = 24 * 3600
 SETTLE = 10
-CAPACITY = 1_000
 SCALE = 150  # Capacity and the pacer's rates are divided by this, so that a few writes reach them.
 COUNTED_ACTIONS = 5  # An entry, a Delete, a Put and two tallies.
 

@@ -101,7 +101,7 @@ class Source:
             shard = shard.routes.setdefault(key, self.random.choice(shard.children))
         return shard
 
-    def _put(self, key, item):
+    def put(self, key, item):
         old = self.items.get(key)
         if old == item:  # DynamoDB makes no record of these.
             return
@@ -164,28 +164,28 @@ class Source:
         draw = self.random.random()
         if not keys or (draw < 0.04 and self.moving[ticket]):  # The second leaves it under two keys.
             item = self._changed(self._key(ticket), *ATTRIBUTES)
-            self._put(key_of(item), item)
+            self.put(key_of(item), item)
             return
         old = self.items[key := self.random.choice(keys)]
         if draw < 0.16:
-            self._put(key, None)
+            self.put(key, None)
         elif draw < 0.75 and self.moving[ticket]:
             self.seen["key move"] += 1
             new = self._changed(old, "status") | self._key(ticket)
             halves = list({key: None, key_of(new): new}.items())
             self.random.shuffle(halves)
-            self._put(*halves[0])
+            self.put(*halves[0])
             if pause and self.scheduler.chance(0.2):  # Otherwise the two are one transaction.
                 self.scheduler.sleep(self.random.random())
-            self._put(*halves[-1])
+            self.put(*halves[-1])
         else:
             attribute = self.random.choice([*ATTRIBUTES, "note", *["status", self.style.busy] * 2])
-            self._put(key, self._changed(old, attribute))
+            self.put(key, self._changed(old, attribute))
             if self.scheduler.chance(0.2):
                 self.seen["there and back"] += 1
-                self._put(key, old)
+                self.put(key, old)
 
     def delete_some(self):
         for key in list(self.items):
             if self.scheduler.chance(0.8):
-                self._put(key, None)
+                self.put(key, None)

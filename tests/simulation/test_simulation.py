@@ -1,5 +1,6 @@
 """The quick run. `make simulate` is the long one; docs/simulation.md says how to read a failure."""
 
+import os
 import subprocess
 import sys
 from pathlib import Path
@@ -11,23 +12,36 @@ from tests.simulation.schedule import simulator
 from tests.simulation.scheduler import Broken
 
 HAZARDS = {
-    *("bisection", "conflict", "crash", "discard", "expiry", "failed condition", "full repair", "key move"),
-    *("keyed repair", "large fan-out", "live repair", "lost reply", "new stream", "partial read"),
-    *("redefinition", "redelivery", "refresh", "rejection", "resumption", "split", "stale worker", "sweep"),
-    *("tampering", "there and back", "throttle", "timeout"),
+    *(
+        "backward read",
+        "bisection",
+        "conflict",
+        "contention",
+        "crash",
+        "discard",
+        "expiry",
+        "failed condition",
+    ),
+    *("full repair", "hot listing", "key move", "keyed repair", "large fan-out", "live repair", "lost reply"),
+    *("merged read", "new stream", "old stream", "partial read", "range read", "rebuild for a tally"),
+    *("redefinition", "redelivery", "refresh", "rejection", "resumption", "second row", "second stripe"),
+    *("split", "stale worker", "step", "sweep", "tampered ledger", "tampered row", "tampered tally"),
+    *("there and back", "throttle", "timeout", "KEYS_ONLY", "NEW_IMAGE", "OLD_IMAGE"),
 }
-# Schedules seldom show these, so each names the directed test that fails without its rule.
-RARE = {
-    "9-dated-before-it-is-stored": ("builds/test_backfill.py", "from_a_slow_registration"),
-    "9-refresh-forgotten": ("stack/test_self_repair.py", "cannot_undo_the_repair"),
-    "11-slots-not-compared": ("drift/test_verify.py", "every_kind_of_drift"),
-}
+_DIGESTS = """
+from zlib import crc32
+from tests.simulation.schedule import simulator
+with simulator() as run:
+    for seed in range(150):
+        run(seed, (story := []).append)
+        print(crc32("".join(story).encode()))
+"""
 
 
 def test_every_promise_holds_through_every_hazard():
     seen = set()
     with simulator() as run:
-        for seed in range(1500):
+        for seed in range(2000):
             try:
                 seen |= set(+run(seed))
             except Broken as broken:
@@ -35,25 +49,27 @@ def test_every_promise_holds_through_every_hazard():
     assert not HAZARDS - seen
 
 
-def test_a_seed_tells_the_same_story_every_time():
-    stories = [], [], []
-    with simulator() as run:
-        for seed, story in zip((7, 7, 8), stories, strict=True):
-            run(seed, story.append)
-    assert stories[0] == stories[1] != stories[2]
+def test_a_seed_tells_the_same_story_in_every_process():
+    first, second = (
+        subprocess.check_output(
+            [sys.executable, "-c", _DIGESTS],
+            cwd=Path(__file__).parents[2],
+            env=os.environ | {"PYTHONHASHSEED": salt},
+        ).split()
+        for salt in "12"
+    )
+    assert first == second
+    assert len(set(first)) == 150
 
 
-@pytest.mark.parametrize("name", [name for name in MUTANTS if name not in RARE])
+def test_every_rule_has_a_mutant():
+    assert {int(name.partition("-")[0]) for name in MUTANTS} == set(range(1, 21))
+
+
+@pytest.mark.parametrize("name", [name for name, mutant in MUTANTS.items() if mutant.seed is not None])
 def test_a_broken_rule_breaks_a_promise(name):
-    with MUTANTS[name].applied(), simulator() as run, pytest.raises(Broken) as caught:
-        any(run(seed) is None for seed in range(10_000))
+    """Any change to the order of calls gives a seed another story, so the search goes on from it."""
+    mutant = MUTANTS[name]
+    with mutant.applied(), simulator() as run, pytest.raises(Broken) as caught:
+        any(run(seed) is None for seed in range(mutant.seed, mutant.seed + 10_000))
     assert caught.value.promise != "no crash"
-
-
-@pytest.mark.parametrize("name", RARE)
-def test_a_rule_that_seldom_matters_has_a_test_that_needs_it(name):
-    file, test = RARE[name]
-    command = [sys.executable, "-m", "pytest", Path(__file__).parents[1] / file, "-k", test, "--mutant", name]
-    done = subprocess.run([*command, "-p", "no:cacheprovider"], capture_output=True, text=True)
-    assert "AssertionError" in done.stdout, done.stdout + done.stderr
-    assert " 1 failed" in done.stdout.splitlines()[-1]
