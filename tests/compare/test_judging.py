@@ -4,11 +4,11 @@ import pytest
 
 from sortview_processor.compare.gsi_model import GsiModel
 from sortview_processor.compare.judge import Read, Written, judge
-from sortview_processor.compare.workload import Change, Ticket, Workload
+from sortview_processor.compare.workload import StatusChange, Ticket, Workload
 
 OPEN, PENDING, SOLVED = (Ticket(1, status, n) for n, status in enumerate(("open", "pending", "solved")))
 OTHER = Ticket(2, "open", 0)
-MOVE = Change(0, OPEN, PENDING)
+MOVE = StatusChange(0, OPEN, PENDING)
 
 
 def judged(writes, *reads):
@@ -26,7 +26,7 @@ def test_lag_runs_from_the_acknowledgement_to_the_first_read_that_has_it():
 
 
 def test_a_change_that_was_folded_away_is_visible_once_its_successor_is():
-    writes = [Written(MOVE, 1), Written(Change(0, PENDING, SOLVED), 1.25)]
+    writes = [Written(MOVE, 1), Written(StatusChange(0, PENDING, SOLVED), 1.25)]
     found = judged(writes, (1.375, OPEN), (1.5, SOLVED))
     assert found.lags_ms == [250, 500]
     assert (found.lag_ms(0.5), found.lag_ms(0.99)) == (250, 500)
@@ -53,7 +53,7 @@ def test_a_crashed_change_may_land_or_not_but_not_by_half(rows, wrong):
 
 
 def test_only_the_readers_own_ticket_counts_as_its_own_stale_read():
-    writes = [Written(Change(0, OTHER, Ticket(2, "solved", 1)), 1), Written(MOVE, 3)]
+    writes = [Written(StatusChange(0, OTHER, Ticket(2, "solved", 1)), 1), Written(MOVE, 3)]
     found = judged(writes, (2, OPEN), (4, OPEN), (5, PENDING), (6,), (7, OPEN, PENDING))
     assert [each.state for each in found.sightings] == ["open", "stale", "pending", "wrong", "wrong"]
     assert (found.stale, found.own_stale) == (5, 1)

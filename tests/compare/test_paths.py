@@ -6,12 +6,12 @@ import pytest
 from sortview.errors import AwsError, SortviewError
 from sortview.values import item_size
 from sortview_processor.compare import trial
-from sortview_processor.compare.workload import FIRST_TICKET, Change, Ticket
+from sortview_processor.compare.workload import FIRST_TICKET, StatusChange, Ticket
 
 OPEN, PENDING, SOLVED = (
     Ticket(FIRST_TICKET, each, n) for n, each in enumerate(("open", "pending", "solved"))
 )
-MOVE = Change(0, OPEN, PENDING)
+MOVE = StatusChange(0, OPEN, PENDING)
 
 
 def loaded(path, *tickets):
@@ -33,7 +33,7 @@ def test_a_guarded_move_from_a_state_already_left_is_refused(path):
     moving = loaded(path("key-move"), OPEN)
     moving.write(MOVE)
     with pytest.raises(AwsError, match="TransactionCanceled"):
-        moving.write(Change(0, OPEN, Ticket(FIRST_TICKET, "solved", 1)))
+        moving.write(StatusChange(0, OPEN, Ticket(FIRST_TICKET, "solved", 1)))
     assert moving.read() == [PENDING]
 
 
@@ -81,7 +81,7 @@ def test_a_query_is_billed_by_4_kb_a_page_and_half_if_eventually_consistent(path
 def test_changes_in_one_batch_cost_one_move_and_only_a_tally_adds_to_it(path, name, tally):
     projection = loaded(path(name), OPEN)
     projection.write(MOVE)
-    projection.write(Change(0, PENDING, SOLVED))
+    projection.write(StatusChange(0, PENDING, SOLVED))
     assert projection.read() == [OPEN]
     projection.meter.take()
     projection.poll()
@@ -97,7 +97,7 @@ def test_fresh_shows_the_readers_own_write_before_the_stream_does_and_nobody_els
     loaded(fresh, own, other)
     moved = [Ticket(each.number, "open" if each.status != "open" else "solved", 1) for each in (own, other)]
     for old, new in zip((own, other), moved, strict=True):
-        fresh.write(Change(0, old, new))
+        fresh.write(StatusChange(0, old, new))
     assert set(fresh.read()) == {moved[0], other}
 
 

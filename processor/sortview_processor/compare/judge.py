@@ -6,11 +6,11 @@ from dataclasses import dataclass
 from math import ceil
 from typing import NamedTuple
 
-from sortview_processor.compare.workload import Change, Ticket
+from sortview_processor.compare.workload import StatusChange, Ticket
 
 
 class Written(NamedTuple):
-    change: Change
+    change: StatusChange
     acknowledged: float | None  # None if the writer crashed part of the way.
 
 

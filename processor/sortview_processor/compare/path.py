@@ -20,7 +20,7 @@ from sortview_processor.builds.lifecycle import Release
 from sortview_processor.compare.designs import Design, ticket_in
 from sortview_processor.compare.meter import INDEX_KEY
 from sortview_processor.compare.place import INDEX, Place
-from sortview_processor.compare.workload import TEAM, Change, Ticket, Workload
+from sortview_processor.compare.workload import TEAM, StatusChange, Ticket, Workload
 from sortview_processor.storage.dynamo import DynamoStore
 from sortview_processor.storage.scan import Pace
 from sortview_processor.storage.source import describe_source
@@ -45,7 +45,7 @@ class Path:
     def load(self, tickets: list[Ticket]) -> None:
         self._transact([{"Put": {"TableName": self._table, "Item": self.design.item(t)}} for t in tickets])
 
-    def write(self, change: Change) -> bool:
+    def write(self, change: StatusChange) -> bool:
         """False if the writer died part of the way, and never acknowledged the change."""
         old, new = self.design.item(change.old), self.design.item(change.new)
         key = self.design.key(change.old)

@@ -28,7 +28,7 @@ class Ticket(NamedTuple):
         return f"STATUS#{self.status}#{self.key}"
 
 
-class Change(NamedTuple):
+class StatusChange(NamedTuple):
     due: float  # Seconds from the start.
     old: Ticket
     new: Ticket
@@ -62,7 +62,7 @@ class Workload:
         return sorted({ticket.number: ticket for ticket in history}.values(), key=lambda t: t.status_key)
 
     @cached_property
-    def schedule(self) -> list[Change]:
+    def schedule(self) -> list[StatusChange]:
         random = Random(self.seed)
         desk = self.start.copy()
         changes = []
@@ -71,7 +71,7 @@ class Workload:
             old = desk[index := random.randrange(among)]
             status = random.choice([each for each in STATUSES if each != old.status])
             desk[index] = Ticket(old.number, status, old.version + 1)
-            changes.append(Change(count / self.rate, old, desk[index]))
+            changes.append(StatusChange(count / self.rate, old, desk[index]))
         return changes
 
     @cached_property
@@ -81,7 +81,7 @@ class Workload:
         return self.start[early.most_common(1)[0][0] - FIRST_TICKET]
 
     @cached_property
-    def crashes(self) -> list[Change]:
+    def crashes(self) -> list[StatusChange]:
         """Where the unguarded writer dies, in order.
 
         Each is its ticket's last change: a lost ticket gets no more, and the paths must have equal work.
