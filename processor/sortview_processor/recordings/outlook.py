@@ -59,7 +59,5 @@ def _step(listing: Listing, scale: float) -> Decimal | None:
     if width <= 0:
         return None
     power = floor(log10(width))
-    return (
-        next(each for each in (1, 2, 5, 10) if each == 10 or each * 10.0**power >= width)
-        * Decimal(10) ** power
-    ).normalize()
+    rounded = next((each for each in (1, 2, 5) if each * 10.0**power >= width), 10)
+    return (rounded * Decimal(10) ** power).normalize()

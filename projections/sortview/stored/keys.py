@@ -33,7 +33,7 @@ _DIGEST = re.compile(r"\.[\w-]{20}~?\Z", re.ASCII)
 _BOOLEANS = {
     False: {False: "?0false", True: "?1true"},
     True: {True: "A0true", False: "A1false"},
-}  # By direction.
+}
 _TYPES = {"#": "N", "D": "N", ":": "S", "C": "S", "=": "B", "B": "B", "?": "BOOL", "A": "BOOL"}
 
 
