@@ -14,6 +14,7 @@ from sortview_processor.stream.consumer import Consumed, consume
 REPORTING_SECONDS = 2  # Kept back from the timeout, or a quarter of the time left if that is less.
 
 
+@collector_paused()
 def handler(event: Any, context: Any) -> dict[str, list[dict[str, str]]]:
     """Needs ReportBatchItemFailures on its event source mapping, or Lambda ignores the reply."""
     batch = event.get("Records") if isinstance(event, dict) else event  # Pipes sends a bare array.
@@ -21,8 +22,7 @@ def handler(event: Any, context: Any) -> dict[str, list[dict[str, str]]]:
         raise RecordError("the event has no Records; trigger this function from a DynamoDB stream")
     store = runtime.projection_store()
     left = context.get_remaining_time_in_millis() / 1000 if context else inf
-    with collector_paused():
-        result = consume(store, batch, time.monotonic() + left - min(REPORTING_SECONDS, left / 4))
+    result = consume(store, batch, time.monotonic() + left - min(REPORTING_SECONDS, left / 4))
     _log(result)
     lag = None if result.oldest is None else max(store.now() - result.oldest, 0)
     runtime.publish(store.name, {"Records": len(batch)} | _counts(result), lag)

@@ -137,6 +137,7 @@ MUTANTS = {
     ),
     "18-slot-let-go-unnoted": Mutant(planner._prune, "refreshed = max(refreshed or 0, slot.since)", "pass"),
     "19-throttle-as-conflict": Mutant(commit._Chunk._send, "pacer.throttled(cancelled.hot, sent_at)", "pass"),
+    "19-oldest-not-first": Mutant(commit._Chunk._send, "self.shared.give_way(self)", "pass"),
     "20-machine-time": Mutant(Clock.now, "if self._offset is None", "if True"),
     "20-dropped-too-soon": Mutant(changes.concerns, " - WORKER_SECONDS", "", seed=23),
 }

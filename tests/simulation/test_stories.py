@@ -228,6 +228,28 @@ def test_a_throttled_listing_is_paced_so_that_little_is_wasted():
     tell(story)
 
 
+def test_fan_outs_short_of_capacity_move_the_checkpoint_in_every_invocation():
+    def story(world):
+        world.apply(COUNTED)
+        waiting = [world.put(ticket, members=[f"m{n}" for n in range(300)]) for ticket in range(12)]
+        send, free_at = world.dynamo.transact_write_items, 0
+
+        def one_a_second(**request):
+            nonlocal free_at
+            free_at = max(free_at, world.scheduler.now) + 1
+            world.scheduler.sleep(free_at - world.scheduler.now)
+            return send(**request)
+
+        world.dynamo.on_commit = lambda changes, transaction: None
+        with mock.patch.object(world.dynamo, "transact_write_items", one_a_second):
+            for _ in range(2):
+                position, _ = consume(world.store, waiting, world.scheduler.now + 30).unfinished
+                assert position > 0
+                del waiting[:position]
+
+    tell(story)
+
+
 RARE = {
     "9-dated-before-it-is-stored": test_a_late_record_from_a_slow_registration_revives_nothing,
     "9-refresh-forgotten": test_a_late_record_cannot_undo_a_refresh_whatever_the_machines_clock_says,
@@ -237,6 +259,7 @@ RARE = {
     "15-one-recount": test_a_row_that_arrives_during_a_recount_is_not_called_a_miscount,
     "18-slot-let-go-unnoted": test_a_late_record_cannot_revive_a_key_whose_slot_was_let_go,
     "19-throttle-as-conflict": test_a_throttled_listing_is_paced_so_that_little_is_wasted,
+    "19-oldest-not-first": test_fan_outs_short_of_capacity_move_the_checkpoint_in_every_invocation,
     "20-machine-time": test_a_late_record_cannot_undo_a_refresh_whatever_the_machines_clock_says,
 }
 

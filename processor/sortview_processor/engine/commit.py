@@ -4,7 +4,7 @@ import secrets
 import time
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor, wait
+from concurrent.futures import Future, ThreadPoolExecutor, wait
 from dataclasses import dataclass, field
 from math import inf
 from typing import NamedTuple, Protocol
@@ -19,6 +19,9 @@ from sortview_processor.engine.changes import Job
 from sortview_processor.engine.pacing import Pacer
 from sortview_processor.engine.planner import NO_READS, Plan, Reads, keys_to_read, keys_to_read_again, plan
 from sortview_processor.engine.steps import Write
+
+URGENT_AFTER = 0.25  # Of the time allowed. From then on, the oldest record has the capacity to itself.
+_GIVE_WAY_SECONDS = 0.05
 
 
 class Store(Protocol):
@@ -86,37 +89,71 @@ def commit(
     outcome = Outcome()
     if not jobs:
         return outcome
+    shared = _Shared(store, deadline, may_write, min(job.position for job in jobs))
     if store.workers == 1:
-        chunks = [_Chunk(store, sorted(jobs, key=lambda job: job.position), deadline, may_write)]
+        chunks = [_Chunk(shared, sorted(jobs, key=lambda job: job.position))]
         chunks[0].run()
     else:
-        parts = packing.chunks(jobs, store.workers, store.pacer.paced())
-        chunks = [_Chunk(store, part, deadline, may_write) for part in parts]
-        pool = ThreadPoolExecutor(store.workers)
+        chunks, futures, pool = [], [], ThreadPoolExecutor(store.workers)
         try:
-            futures = [pool.submit(chunk.run) for chunk in chunks]
+            for parts in packing.sharing_a_read(packing.chunks(jobs, store.workers, store.pacer.paced())):
+                read = pool.submit(_entries, store, [job for part in parts for job in part])
+                for part in parts:
+                    chunks.append(chunk := _Chunk(shared, part, read))
+                    futures.append(pool.submit(chunk.run))
             for future in wait(futures, None if deadline == inf else deadline - time.monotonic()).done:
                 future.result()
         finally:
             # A call already sent is left behind, and its condition makes it safe. Lambda may freeze the
             # thread for hours, with the clock stopped too, so it is told outright to send no other.
-            for chunk in chunks:
-                chunk.abandoned = True
+            shared.abandoned = True
             pool.shutdown(wait=False, cancel_futures=True)
     for chunk in chunks:
         chunk.report(outcome)
     return outcome
 
 
+_Entries = dict[int, Entry | Damaged]
+"""By the `id` of the job."""
+
+
+def _entries(store: Store, jobs: list[Job]) -> _Entries:
+    return dict(zip(map(id, jobs), store.entries([job.name for job in jobs]), strict=True))
+
+
+class _Shared:
+    """What the chunks of one call have in common."""
+
+    def __init__(self, store: Store, deadline: float, may_write: Callable[[], bool], checkpoint: int) -> None:
+        self.store = store
+        self.deadline = deadline
+        self.may_write = may_write
+        self.checkpoint = checkpoint  # The position of the oldest record.
+        self.elders: set[_Chunk] = set()  # The running chunks that have a job of that record.
+        self.abandoned = False
+        self._urgent_at = (now := time.monotonic()) + (deadline - now) * URGENT_AFTER
+
+    def check_time(self) -> None:
+        if self.abandoned or time.monotonic() >= self.deadline:
+            raise _TooLate
+
+    def give_way(self, chunk: "_Chunk") -> None:
+        """Rule 19: large fan-outs that share scarce capacity could all run out of time with none finished."""
+        while self.elders and chunk not in self.elders and time.monotonic() > self._urgent_at:
+            self.check_time()
+            time.sleep(_GIVE_WAY_SECONDS)
+
+
 class _Chunk:
     """The jobs that one worker sees through. They are known by their `id`."""
 
-    def __init__(self, store: Store, jobs: list[Job], deadline: float, may_write: Callable[[], bool]) -> None:
-        self.store = store
+    def __init__(
+        self, shared: _Shared, jobs: list[Job], first_read: "Future[_Entries] | None" = None
+    ) -> None:
+        self.shared = shared
+        self.store = shared.store
         self.jobs = jobs
-        self.deadline = deadline
-        self.may_write = may_write
-        self.abandoned = False
+        self.first_read = first_read
         self.settled: dict[int, Plan | Damaged | Refused] = {}
         self.error: AwsError | None = None
         self.conflicts = self.throttles = 0
@@ -124,21 +161,25 @@ class _Chunk:
 
     def run(self) -> None:
         """Rule 19: it gives up only once its attempts are spent with nothing at all committed meanwhile."""
+        if any(job.position == self.shared.checkpoint for job in self.jobs):
+            self.shared.elders.add(self)
         landed = None
         try:
             while landed != (landed := self.store.pacer.landed):
-                for _ in attempts(self.deadline):
+                for _ in attempts(self.shared.deadline):
                     if self._attempt():
                         return
         except _TooLate:
             pass
+        finally:
+            self.shared.elders.discard(self)
 
     def _attempt(self) -> bool:
         """Whether there is nothing more to try."""
-        self._check_time()
+        self.shared.check_time()
         try:
             plans = self._plan([job for job in self.jobs if id(job) not in self.settled])
-            if not self.may_write():
+            if not self.shared.may_write():
                 return True
             self._commit(plans)
         except AwsError as error:
@@ -146,10 +187,6 @@ class _Chunk:
             self.error = error
             return not error.transient
         return len(self.settled) == len(self.jobs)
-
-    def _check_time(self) -> None:
-        if self.abandoned or time.monotonic() >= self.deadline:
-            raise _TooLate
 
     def report(self, outcome: Outcome) -> None:
         settled = self.settled.copy()  # The worker may still be running.
@@ -167,9 +204,10 @@ class _Chunk:
                 outcome.failed.append(Failure(job, result or self.error or AwsError(gave_up)))
 
     def _plan(self, jobs: list[Job]) -> list[Plan]:
-        sound = []
-        for job, entry in zip(jobs, self.store.entries([job.name for job in jobs]), strict=True):
-            if isinstance(entry, Damaged):
+        read, self.first_read = self.first_read, None
+        entries, sound = read.result() if read else _entries(self.store, jobs), []
+        for job in jobs:
+            if isinstance(entry := entries[id(job)], Damaged):
                 self.settled[id(job)] = entry
             else:
                 sound.append((job, entry, keys_to_read(job, entry)))
@@ -218,13 +256,14 @@ class _Chunk:
                 )
 
     def _send(self, run: list[Write], paced: set[str]) -> Iterator[Write]:
+        self.shared.give_way(self)
         pacer = self.store.pacer
         load: Counter[str] = sum((write.load() for write in run), Counter()) if paced else Counter()
-        if not pacer.admit(load, 2 * sum(write.kilobytes for write in run), self.deadline):
+        if not pacer.admit(load, 2 * sum(write.kilobytes for write in run), self.shared.deadline):
             raise _TooLate
         sent_at = time.monotonic()
         try:
-            self.store.commit(run, self._check_time)
+            self.store.commit(run, self.shared.check_time)
         except Cancelled as cancelled:
             self.conflicts += len(cancelled.conflicts)
             self.throttles += len(cancelled.throttled)

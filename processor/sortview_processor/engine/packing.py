@@ -1,6 +1,6 @@
 """Which jobs a worker takes together, and which writes share a transaction."""
 
-from collections.abc import Iterator, Sequence, Set
+from collections.abc import Iterable, Iterator, Sequence, Set
 from itertools import groupby
 from math import sqrt
 from operator import attrgetter
@@ -13,6 +13,7 @@ from sortview_processor.engine.steps import MAX_KILOBYTES, Write
 
 CHUNK_OVERHEAD = 5  # A chunk's two calls take about as long to make as five actions add to a transaction.
 MIN_ACTIONS = 25
+READ_KEYS = 100
 
 
 def chunks(jobs: Sequence[Job], workers: int, paced: Set[str]) -> Iterator[list[Job]]:
@@ -36,6 +37,17 @@ def chunks(jobs: Sequence[Job], workers: int, paced: Set[str]) -> Iterator[list[
         # A move takes three actions, and four units of its listing.
         slow = [run for _, own in lanes for run in _runs(list(own), TRANSACTION_UNITS * 3 // 4)]
         yield from sorted(slow, key=lambda run: run[0].position)
+
+
+def sharing_a_read(parts: Iterable[list[Job]]) -> Iterator[list[list[Job]]]:
+    """One BatchGetItem reads the ledger for about three transactions."""
+    group: list[list[Job]] = []
+    for part in parts:
+        if group and sum(map(len, group)) + len(part) > READ_KEYS:
+            yield group
+            group = []
+        group.append(part)
+    yield group
 
 
 def _addresses(job: Job) -> Iterator[Address]:
