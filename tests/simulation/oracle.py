@@ -7,6 +7,14 @@ from typing import NamedTuple
 REJECTED = "!!rejected"
 STATUSES = ("open", "pending", "solved", "closed")
 RANKED_STAGES = ("2", "0", "1")
+LONG_AGO, FAR_OFF = 10**9, 4 * 10**9
+DUE = {  # Each spelling, with its place in time and its month.
+    "Thu, 31 Dec 2026 23:00:00 GMT": (0, "2026-12"),
+    "2027-01-01T00:30:00+01:00[Europe/Oslo]": (1, "2026-12"),
+    1798761600000000: (2, "2027-01"),
+    "01/02/2027": (3, "2027-02"),
+}
+TITLES = {"Éclair": "eclair", "eclair": "eclair", "Banana": "banana", "z" * 900: "z" * 900}  # As folded.
 
 
 def _itself(value):
@@ -45,6 +53,7 @@ class View:
     bands: int | None = None  # How many leading sort fields its tallies tell apart. None if it has none.
     sum: str | None = None
     identity: bool = False
+    expires: str | None = None
     successors: bool = False  # Rule 17 applies.
     busy: str = "status"  # An attribute whose changes matter to it.
 
@@ -92,6 +101,7 @@ class View:
             for partition in partitions
             for entity, rows in listings.get(partition, {}).items()
             for ordinal, row in enumerate(rows)
+            if row.get(self.expires) != LONG_AGO
         ]
         once = []
         for each in sorted(every, key=lambda each: (self.order(each.row, fixed), each[:3])):
@@ -180,6 +190,27 @@ VIEWS = [
         bands=1,
         sum="waiting",
         busy="priority",
+    ),
+    View(
+        "board",
+        """partition = "team"
+        sort = [{ by = "due", as = "timestamp", format = "%d/%m/%Y", descending = true }, "status"]
+        count = { by = "due", step = "month" }""",
+        _team,
+        (Field("due", lambda value: -DUE[value][0], lambda value: DUE[value][1]), _STATUS),
+        bands=1,
+        busy="due",
+    ),
+    View(
+        "board",
+        """partition = { by = "team", as = "caseless" }
+        sort = [{ by = "title", as = "caseless" }, "status"]
+        expires = "ttl\"""",
+        _team,
+        (Field("title", TITLES.get, TITLES.get), _STATUS),
+        ("ttl",),
+        expires="ttl",
+        busy="title",
     ),
     View(
         "inbox",

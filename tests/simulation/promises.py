@@ -7,7 +7,7 @@ from itertools import groupby
 from sortview.definitions.loading import parse_definitions
 from sortview.stored.catalog import Catalog
 from tests.simulation.dynamo import PROJECTIONS
-from tests.simulation.oracle import RANKED_STAGES, REJECTED, VIEWS, key_of, stage_of, ticket_of
+from tests.simulation.oracle import LONG_AGO, RANKED_STAGES, REJECTED, VIEWS, key_of, stage_of, ticket_of
 from tests.simulation.scheduler import Broken
 
 DAMAGED = "!!damaged"
@@ -190,12 +190,32 @@ class Promises:
             raise Broken("in order", f"a read of {pk} gave {rows}")
         self.seen["read"] += 1
         for entity, own in view.listings(self.source.items).get(partition, {}).items():
-            if all(rows.count(row) >= own.count(row) for row in own):
+            if all(rows.count(row) >= own.count(row) or row.get(view.expires) == LONG_AGO for row in own):
                 continue
             if (number, ticket_of(key_of(own[0]))) not in self.damaged and all(
                 self._unchanged(view, key, partition) for key in self._keys(view, entity)
             ):
                 raise Broken("never short", f"a read of {pk} lacks one of {own}")
+
+    def check_own_write(self, pk, key, first, items, awaited):
+        """`first` is the version that the reader knew of.
+
+        After a wait, a key with other writes in flight may be missed as it moves, or go back after a repair.
+        """
+        _, number, partition = owner(pk)
+        view, shown = self.views[number], [row for row in items if key_of(row) == key]
+        versions = self.source.history[key]
+        if (number, ticket_of(key)) in self.damaged:
+            return
+        if awaited and len(versions) > min(first, self._settled.get(key, 0) + 1) + 1:
+            return
+        states = [each.rows(view).get(partition, []) for each in versions[first:]]
+        visible = [[row for row in rows if row.get(view.expires) != LONG_AGO] for rows in states]
+        if not any(
+            len(rows) == len(shown) and all(rows.count(row) == shown.count(row) for row in rows)
+            for rows in visible
+        ):
+            raise Broken("own write", f"a read of {pk} gave {shown} for {key}, which was at v{first}")
 
     def _unchanged(self, view, key, partition):
         """Whether a key has made the same claim on a partition ever since the listings were last settled."""

@@ -21,6 +21,11 @@ class Question:
             self._match(view.sort[0])
         if self.fixed < len(view.sort) and self.chance(0.4):
             self._bound(view.sort[self.fixed])
+        elif not self.fixed and view.sort[0].name == "title" and self.chance(0.5):
+            self.arguments["prefix"] = prefix = self.random.choice(["ÉCL", "z" * 899])
+            self.listed = [
+                each for each in self.listed if each.row["title"][-1] == {"L": "r", "z": "z"}[prefix[-1]]
+            ]
         seen["merged read"] += len(partitions) > 1
         scheduler.note("asks", view, partitions, self.arguments)
 
@@ -29,8 +34,11 @@ class Question:
 
     def _match(self, field):
         values = self._some(list(dict.fromkeys(each.row.get(field.name) for each in self.listed)) or [None])
+        if any(len(str(value)) > 100 for value in values):  # Too long to share an any_of.
+            del values[1:]
         self.arguments["match"] = {field.name: any_of(*values)}
-        self.listed = [each for each in self.listed if each.row.get(field.name) in values]
+        places = [field.place({} if value is None else {field.name: value}) for value in values]
+        self.listed = [each for each in self.listed if field.place(each.row) in places]
 
     def _bound(self, field):
         present = [each for each in self.listed if field.name in each.row]
@@ -88,3 +96,9 @@ class Question:
         if rows:
             place = [each.entity for each in listed].index(self.view.entity(key_of(rows[0])))
             yield f"position of {key_of(rows[0])}", call("position", reverse=reverse, key=rows[0]), place
+            near = [each.row for each in listed[max(place - 1, 0) : place + 2]]
+            yield (
+                f"around {key_of(rows[0])}",
+                call("around", reverse=reverse, key=rows[0], count=1).items,
+                near,
+            )

@@ -20,7 +20,7 @@ from sortview_processor.storage.scan import Pace
 from sortview_processor.storage.source import describe_source
 from tests.simulation.dynamo import CAPACITY, PROJECTIONS, SOURCE, Dynamo
 from tests.simulation.mapping import Mapping, Settings
-from tests.simulation.oracle import VIEWS, key_of, ticket_of
+from tests.simulation.oracle import REJECTED, VIEWS, key_of, ticket_of
 from tests.simulation.promises import Promises, definition_of, owner, plain_row
 from tests.simulation.questions import Question
 from tests.simulation.scheduler import EPOCH, Broken, Killed, Scheduler, virtual
@@ -114,6 +114,7 @@ class Schedule:
             (self._redefine, 0.05),
             (self._read, 0.3),
             (self._read, 0.1),
+            (self._read_own_write, 0.12),
             (self._verify_live, 0.15),
             (self._refresh_all, 0.12),
             (self._tamper, 0.12),
@@ -247,6 +248,23 @@ class Schedule:
                 page = listing.query(partition, reverse=reverse, limit=limit, cursor=page.cursor)
                 calls.append(page.items)
         self.promises.check_read(self.scheduler.process.queried, calls, reverse)
+
+    def _read_own_write(self):
+        """With `fresh` at once, or without after `wait_for`, a key shows as it was written or later."""
+        view, source = self.pick(self.wanted), self.source
+        source.write()
+        if not source.history:
+            return
+        key, waits = self.pick(list(source.history)), self.chance(0.5) and not view.identity
+        listing = sortview.open(PROJECTIONS, view.name, client=self.dynamo)
+        given, first = dict(zip(("PK", "SK"), key, strict=True)), len(source.history[key]) - 1
+        versions = source.history[key]
+        partitions = sorted({name for each in versions for name in each.rows(view)} - {REJECTED}) or TEAMS
+        if waits:
+            listing.wait_for(given, timeout=10)
+        items = listing.query(self.pick(partitions), fresh=[] if waits else [given]).items
+        self.promises.check_own_write(self.scheduler.process.queried, key, first, items, waits)
+        self.seen["awaited write" if waits else "fresh read"] += 1
 
     def _verify_live(self):
         store, started, repairs = self._store(), self.scheduler.now, self.chance(0.7)

@@ -5,12 +5,12 @@ from math import inf
 from typing import NamedTuple
 
 from tests.simulation.dynamo import SOURCE
-from tests.simulation.oracle import STATUSES, key_of, ticket_of
+from tests.simulation.oracle import DUE, FAR_OFF, LONG_AGO, STATUSES, TITLES, key_of, ticket_of
 from tests.simulation.scheduler import EPOCH
 
 TEAMS = ("red", "blue")
 PRIORITIES = (900, 2800, 1, None)
-ATTRIBUTES = ("team", "status", "priority", "members", "tasks", "subject")
+ATTRIBUTES = ("team", "status", "priority", "members", "tasks", "subject", "due", "title", "ttl")
 
 
 def wire(item):
@@ -142,6 +142,7 @@ class Source:
             return tuple({"owner": pick(self.members[:2]), "hours": pick([1, 2, 3])} for _ in range(count))
         if attribute != "members":
             choices = {"team": TEAMS, "status": STATUSES, "priority": PRIORITIES}
+            choices |= {"due": list(DUE), "title": list(TITLES), "ttl": (None, LONG_AGO, FAR_OFF)}
             return self.random.choice(choices.get(attribute, "abc"))
         if self.scheduler.chance(0.06):
             return self.random.choice([None, {"a": "map"}])  # Not listed, and rejected.
@@ -179,7 +180,7 @@ class Source:
                 self.scheduler.sleep(self.random.random())
             self.put(*halves[-1])
         else:
-            attribute = self.random.choice([*ATTRIBUTES, "note", *["status", self.style.busy] * 2])
+            attribute = self.random.choice([*ATTRIBUTES, "note", *["status", self.style.busy] * 3])
             self.put(key, self._changed(old, attribute))
             if self.scheduler.chance(0.2):
                 self.seen["there and back"] += 1

@@ -26,6 +26,7 @@ HAZARDS = {
     *("merged read", "new stream", "old stream", "partial read", "range read", "rebuild for a tally"),
     *("redefinition", "redelivery", "refresh", "rejection", "resumption", "second row", "second stripe"),
     *("split", "stale worker", "step", "sweep", "tampered ledger", "tampered row", "tampered tally"),
+    *("awaited write", "fresh read"),
     *("there and back", "throttle", "timeout", "KEYS_ONLY", "NEW_IMAGE", "OLD_IMAGE"),
 }
 _DIGESTS = """
