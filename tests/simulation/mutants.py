@@ -46,7 +46,7 @@ _MEND = """for each in suspects:
     for share in RECHECKS:"""
 
 MUTANTS = {
-    "1-any-number-applies": Mutant(planner._fold, "sequence > known.sequence", "True", seed=9),
+    "1-any-number-applies": Mutant(planner._fold, "sequence > known.sequence", "True", seed=14),
     "1-numbers-as-text": Mutant(
         planner._fold, "sequence > known.sequence", "str(sequence) > str(known.sequence)", seed=14
     ),
@@ -54,10 +54,10 @@ MUTANTS = {
         planner._fold,
         "sequence > known.sequence",
         "sequence > max(each.sequence for each in [known, *entry.live.values(), *entry.dead.values()])",
-        seed=20,
+        seed=338,
     ),
     "3-no-dead-slot": Mutant(
-        planner.plan, "dead[key_id] = Dead(each.sequence, now, each.written)", "pass", seed=9
+        planner.plan, "dead[key_id] = Dead(each.sequence, now, each.written)", "pass", seed=74
     ),
     "4-unconditional-commit": Mutant(
         Transaction._entry,
@@ -70,7 +70,7 @@ MUTANTS = {
         "steps(job, entry, target, placement, size)",
         "steps(job, entry, target, placement, size) "
         "if holds or job.repair or entry.unfinished or not target.rows or target.rows != entry.rows else []",
-        seed=464,
+        seed=792,
     ),
     "5-dropped-without-old-image": Mutant(
         changes._changes_nothing, "old is not None and", "old is None or", seed=14
@@ -79,7 +79,7 @@ MUTANTS = {
         consumer._apply_while_reading_catalog,
         "return not catalog.exception() and",
         "return bool(guess) or not catalog.exception() and",
-        seed=54,
+        seed=266,
     ),
     "7-source-before-ledger": Mutant(
         commit._Chunk._read_and_plan,
@@ -87,24 +87,24 @@ MUTANTS = {
         "again = self.store.entries([job.name for job, _, _ in sound])\n"
         "    sound = [(j, new if isinstance(new, Entry) else e, r) for (j, e, r), new in zip(sound, again)]\n"
         "    now, rev = int(",
-        seed=140,
+        seed=1327,
     ),
     "8-scan-overwrites-slot": Mutant(
         changes.from_scan,
         "jobs.add(entity, change)",
         "jobs.add(entity, Imposed(change.key, change.key_id, change.placement))",
-        seed=22,
+        seed=475,
     ),
-    "9-old-images-apply": Mutant(changes._net_change, " or _is_old(generation, created)", "", seed=204),
+    "9-old-images-apply": Mutant(changes._net_change, " or _is_old(generation, created)", "", seed=462),
     "9-dated-before-it-is-stored": Mutant(
         apply.register,
         "return catalog",
         "return lifecycle.date(catalog, [each.number for each in catalog.active], store.now())",
     ),
     "9-refresh-forgotten": Mutant(planner.plan, "refreshed = max(refreshed or 0, now)", "pass"),
-    "10-steps-not-recorded": Mutant(steps.steps, "rows=rows, unfinished", "unfinished", seed=22),
-    "10-redelivery-does-not-resume": Mutant(planner._fold, " or resumes:", ":", seed=201),
-    "11-no-recheck": Mutant(inspection.confirm, "in RECHECKS:", "in ():", seed=53),
+    "10-steps-not-recorded": Mutant(steps.steps, "rows=rows, unfinished", "unfinished", seed=137),
+    "10-redelivery-does-not-resume": Mutant(planner._fold, " or resumes:", ":", seed=705),
+    "11-no-recheck": Mutant(inspection.confirm, "in RECHECKS:", "in ():", seed=186),
     "11-slots-not-compared": Mutant(diagnosis.source_faults, "faults += unfinished", "faults = unfinished"),
     "12-number-reused": Mutant(
         lifecycle._add,
@@ -112,7 +112,7 @@ MUTANTS = {
         "max([0, *(each.number for each in catalog.generations)]) + 1",
     ),
     "12-retired-is-published": Mutant(
-        lifecycle.publish, 'each.state == "building"', 'each.state != "ready"', seed=54
+        lifecycle.publish, 'each.state == "building"', 'each.state != "ready"', seed=1232
     ),
     "13-tally-after-its-rows": Mutant(
         DynamoStore.commit,
@@ -121,23 +121,23 @@ MUTANTS = {
         seed=0,
     ),
     "13-one-entity-counted": Mutant(
-        Transaction.__init__, "totals[tally] + change if tally in totals else change", "change", seed=18
+        Transaction.__init__, "totals[tally] + change if tally in totals else change", "change", seed=19
     ),
-    "14-stripe-shared": Mutant(Stripes._take, " if (tally, each) not in self._busy", "", seed=262),
+    "14-stripe-shared": Mutant(Stripes._take, " if (tally, each) not in self._busy", "", seed=317),
     "14-stripe-kept": Mutant(DynamoStore.commit, "self._stripes.conflicted()", "pass"),
-    "15-mended-in-place": Mutant(recount.miscounted, "for share in RECHECKS:", _MEND, seed=120),
+    "15-mended-in-place": Mutant(recount.miscounted, "for share in RECHECKS:", _MEND, seed=187),
     "15-one-recount": Mutant(recount.miscounted, "in RECHECKS:", "in ():"),
-    "16-one-key-for-all-partitions": Mutant(rows.shown, "reverse=True)", "reverse=True)[:1]", seed=449),
-    "17-no-successor": Mutant(planner.keys_to_read_again, "if candidates else", "if False else", seed=128),
+    "16-one-key-for-all-partitions": Mutant(rows.shown, "reverse=True)", "reverse=True)[:1]", seed=637),
+    "17-no-successor": Mutant(planner.keys_to_read_again, "if candidates else", "if False else", seed=219),
     "18-damage-holds-up-the-shard": Mutant(
         consumer._settle_failures,
         "result.skipped.append(job)",
         "outcome.failed.append(Failure(job, reason))",
-        seed=89,
+        seed=100,
     ),
     "18-slot-let-go-unnoted": Mutant(planner._prune, "refreshed = max(refreshed or 0, slot.since)", "pass"),
     "19-throttle-as-conflict": Mutant(commit._Chunk._send, "pacer.throttled(cancelled.hot, sent_at)", "pass"),
     "19-oldest-not-first": Mutant(commit._Chunk._send, "self.shared.give_way(self)", "pass"),
     "20-machine-time": Mutant(Clock.now, "if self._offset is None", "if True"),
-    "20-dropped-too-soon": Mutant(changes.concerns, " - WORKER_SECONDS", "", seed=23),
+    "20-dropped-too-soon": Mutant(changes.concerns, " - WORKER_SECONDS", "", seed=26),
 }
