@@ -329,6 +329,16 @@ def test_a_tally_that_was_edited_or_deleted_is_found_and_a_rebuild_mends_it(site
     assert site.apply(counted, "--rebuild").code == check(site).code == 0
 
 
+@pytest.mark.parametrize("damage", [None, {"rev": {"N": "1"}}], ids=["deleted", "damaged"])
+def test_a_repair_that_lost_track_of_what_was_counted_does_not_report_success(site, damage):
+    site.create_source().put(*TICKETS)
+    entry = stored(site.start(desk.TICKETS + 'count = "status"'), "ledger", "T#1")
+    site.store.put(entry | damage) if damage else remove(site, entry)
+    result = check(site, "--repair", "--json")
+    assert result.code == 1
+    assert ("miscounted",) in found(result)
+
+
 def test_a_sound_table_is_verified_from_its_scans_alone(tickets):
     operations = set()
     with before_each_call(tickets, lambda operation, request: operations.add(operation)):
