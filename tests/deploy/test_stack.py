@@ -39,7 +39,8 @@ def test_the_sample_stack_follows_changes_and_mends_a_failed_batch(project, clie
         if (item["pk"]["S"] + " " + item["sk"]["S"]).removesuffix(" ledger").endswith(":TICKET#1"):
             client.delete_item(TableName=table, Key={"pk": item["pk"], "sk": item["sk"]})
     assert shows(stack, 8842)
-    payload = json.dumps({"Records": [record(1, None, ticket(1, "solved"))]})
+    stream = client.describe_table(TableName=source)["Table"]["LatestStreamArn"]
+    payload = json.dumps({"Records": [record(1, None, ticket(1, "solved"), stream=stream)]})
     s3, bucket = aws.connect("s3"), stack.outputs["FailureBucket"]
     s3.put_object(Bucket=bucket, Key="aws/lambda/mapping/shard/1", Body=json.dumps({"payload": payload}))
     assert shows(stack, 1, 8842)
