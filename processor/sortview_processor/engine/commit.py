@@ -96,7 +96,7 @@ def commit(
     else:
         chunks, futures, pool = [], [], ThreadPoolExecutor(store.workers)
         try:
-            for parts in packing.sharing_a_read(packing.chunks(jobs, store.workers, store.pacer.paced())):
+            for parts in packing.sharing_a_read([*packing.chunks(jobs, store.workers, store.pacer.paced())]):
                 read = pool.submit(_entries, store, [job for part in parts for job in part])
                 for part in parts:
                     chunks.append(chunk := _Chunk(shared, part, read))

@@ -1,6 +1,6 @@
 """Which jobs a worker takes together, and which writes share a transaction."""
 
-from collections.abc import Iterable, Iterator, Sequence, Set
+from collections.abc import Iterator, Sequence, Set
 from itertools import groupby
 from math import sqrt
 from operator import attrgetter
@@ -13,7 +13,7 @@ from sortview_processor.engine.steps import MAX_KILOBYTES, Write
 
 CHUNK_OVERHEAD = 5  # A chunk's two calls take about as long to make as five actions add to a transaction.
 MIN_ACTIONS = 25
-READ_KEYS = 100
+MIN_READ_KEYS, MAX_READ_KEYS = 30, 100
 
 
 def chunks(jobs: Sequence[Job], workers: int, paced: Set[str]) -> Iterator[list[Job]]:
@@ -39,11 +39,12 @@ def chunks(jobs: Sequence[Job], workers: int, paced: Set[str]) -> Iterator[list[
         yield from sorted(slow, key=lambda run: run[0].position)
 
 
-def sharing_a_read(parts: Iterable[list[Job]]) -> Iterator[list[list[Job]]]:
-    """One BatchGetItem reads the ledger for about three transactions."""
+def sharing_a_read(parts: Sequence[list[Job]]) -> Iterator[list[list[Job]]]:
+    """Chunks share a BatchGetItem. A long one saves calls but is slower, so it takes a tenth of the batch."""
+    keys = max(min(sum(map(len, parts)) // 10, MAX_READ_KEYS), MIN_READ_KEYS)
     group: list[list[Job]] = []
     for part in parts:
-        if group and sum(map(len, group)) + len(part) > READ_KEYS:
+        if group and sum(map(len, group)) + len(part) > keys:
             yield group
             group = []
         group.append(part)
