@@ -93,7 +93,7 @@ def _moves(job: Job, before: Mapping[Seat, Stamp], after: Mapping[Seat, Row]) ->
     if job.strays:
         known = {Address(seat.partition, stamp.sk) for seat, stamp in before.items()}
         known |= {Address(seat.partition, row.stamp.sk) for seat, row in after.items()}
-        for stray in sorted(job.strays - known):  # No tally ever counted these.
+        for stray in sorted(job.strays - known):  # Rule 15: no entry says what these added to a tally.
             yield Move(Seat(stray.partition), Stamp(stray.sk, "", 1), None, 1)
 
 
